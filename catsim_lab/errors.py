@@ -1,0 +1,27 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the place and the fix."""
+
+
+class ComponentError(RuntimeError):
+    """A component broke its role's contract. The message names the component."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names joined by commas, cut short after `most`."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name or, failing that, the choices."""
+    choices = {str(choice).casefold(): str(choice) for choice in known}
+    if close := get_close_matches(str(name).casefold(), choices, n=1, cutoff=0.7):
+        return f"Did you mean '{choices[close[0]]}'?"
+    return f"Choose from: {listing(choices.values(), 25)}." if choices else "There are none to choose from."
