@@ -1,0 +1,66 @@
+"""Compact storage for a column of text."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Bools, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row `i` holds the text `levels[codes[i]]`. Levels may repeat, and only a blank one may be unused.
+
+    A column of responses takes one byte a cell, and each of its few levels is parsed once.
+    """
+
+    levels: Array
+    codes: Ints
+
+    @classmethod
+    def of(cls, texts: Sequence[str], codes: Ints) -> "Column":
+        return cls(_packed([text.strip() for text in texts]), _narrowed(codes))
+
+    def filled(self) -> Bools:
+        return (self.levels != "")[self.codes]
+
+    def text(self) -> Array:
+        width = int(np.strings.str_len(self.levels).max(initial=1))
+        # With a fixed width, one long remark would make every row as long.
+        too_wide = width > 64 and width * len(self.codes) > 50_000_000
+        return self.levels.astype(object if too_wide else f"U{width}")[self.codes]
+
+
+class ColumnBuilder:
+    """Collects a column batch by batch, after `blanks` blank cells, passing each level through `clean`."""
+
+    def __init__(self, clean: Callable[[str], str], blanks: int = 0) -> None:
+        self._clean = clean
+        self._known: dict[str, int] = defaultdict(count(1).__next__)
+        self._levels = [_packed([""])]
+        self._codes: list[Ints] = [np.zeros(blanks, np.uint8)]
+
+    def extend(self, cells: Sequence[str]) -> None:
+        self._codes.append(_narrowed(np.fromiter(map(self._known.__getitem__, cells), np.intp, len(cells))))
+        # Ids and measurements never repeat, so remembering them would only fill memory.
+        if len(self._known) > 1000:
+            self._pack()
+
+    def column(self) -> Column:
+        self._pack()
+        return Column(np.concatenate(self._levels), np.concatenate(self._codes))
+
+    def _pack(self) -> None:
+        self._levels.append(_packed(list(map(self._clean, self._known))))
+        self._known.clear()
+
+
+def _packed(texts: list[str]) -> Array:
+    return np.array(texts, dtype=np.dtypes.StringDType())
+
+
+def _narrowed(codes: Ints) -> Ints:
+    return codes.astype(np.min_scalar_type(codes.max(initial=0)))

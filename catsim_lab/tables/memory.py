@@ -1,0 +1,55 @@
+"""Tables held in memory."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.errors import InputError
+from catsim_lab.tables.cells import cell_text
+from catsim_lab.tables.column import Column, ColumnBuilder
+from catsim_lab.tables.table import Table, named
+
+
+def from_frame(name: str, frame: Any) -> Table:
+    """A pandas DataFrame as a table. A named or non-default index comes first, unless it copies a column."""
+    index = frame.index
+    default = index.names == [None] and index.dtype.kind in "iu" and np.array_equal(index, range(len(index)))
+    labels = [
+        (label, index.get_level_values(level))
+        for level, label in enumerate(index.names)
+        if not default and (label is None or label not in frame.columns)
+    ]
+    return from_columns(name, [*labels, *frame.items()])
+
+
+def from_columns(name: str, items: Iterable[tuple[object, Any]]) -> Table:
+    """Pairs of a column's name and its values as a table."""
+    names: list[str] = []
+    columns: list[Column] = []
+    for key, values in items:
+        names.append(cell_text(key).strip())
+        listlike = hasattr(values, "__len__") and not isinstance(values, str | bytes | Mapping | Set)
+        if not listlike or getattr(values, "ndim", 1) != 1:
+            raise InputError(f"{name}, column '{key}': give a list or a flat array, with one value a row.")
+        columns.append(_column(values))
+        if len(values) != len(columns[0].codes):
+            raise InputError(
+                f"{name}: column '{key}' has {len(values):,} values, but column '{names[0]}' has "
+                f"{len(columns[0].codes):,}. Give every column one value a row."
+            )
+    if not columns:
+        raise InputError(f"{name} has no columns.")
+    return Table(name, named(name, names, columns), np.arange(1, len(columns[0].codes) + 1))
+
+
+def _column(values: Any) -> Column:
+    dtype = getattr(values, "dtype", None)
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    elif isinstance(dtype, np.dtype) and dtype.kind in "biufU":
+        levels, codes = np.unique(np.asarray(values), return_inverse=True)
+        return Column.of(list(map(cell_text, levels.tolist())), codes)
+    builder = ColumnBuilder(str.strip)
+    builder.extend(list(map(cell_text, values)))
+    return builder.column()

@@ -1,0 +1,38 @@
+"""Tables saved as Parquet."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catsim_lab.errors import InputError
+from catsim_lab.tables.cells import cell_text
+from catsim_lab.tables.column import Column
+from catsim_lab.tables.limits import check_shape
+from catsim_lab.tables.table import Table, named
+
+_PANDAS_INDEX = "__index_level_0__"
+
+
+def read_parquet(source: str, data: bytes, header: bool) -> Table:
+    """The table in the bytes of a Parquet file. Without `header`, numbers replace the stored names."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        names = file.schema_arrow.names
+        check_shape(source, file.metadata.num_rows, len(names))
+        names.sort(key=lambda name: name != _PANDAS_INDEX)
+        columns = [_column(file.read([name]).column(0)) for name in names]
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"{source} is not readable as Parquet ({error}). Write it again.") from None
+    names = ["" if name == _PANDAS_INDEX else name.strip() for name in names]
+    cells = named(source, names if header else (str(i + 1) for i in range(len(names))), columns)
+    return Table(source, cells, np.arange(1, file.metadata.num_rows + 1))
+
+
+def _column(values: pa.ChunkedArray) -> Column:
+    if pa.types.is_dictionary(values.type):
+        # Stored categories may include unused ones.
+        values = values.cast(values.type.value_type)
+    if pa.types.is_nested(values.type) or values.null_count == len(values):
+        return Column.of(list(map(cell_text, values.to_pylist())), np.arange(len(values)))
+    coded = values.combine_chunks().dictionary_encode(null_encoding="encode")
+    return Column.of(list(map(cell_text, coded.dictionary.to_pylist())), np.from_dlpack(coded.indices))

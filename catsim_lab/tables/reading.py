@@ -1,0 +1,69 @@
+"""The two ways in: a file, or anything that stands for a table."""
+
+import os
+import sys
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from catsim_lab.errors import InputError
+from catsim_lab.tables import limits
+from catsim_lab.tables.delimited import read_delimited
+from catsim_lab.tables.memory import from_columns, from_frame
+from catsim_lab.tables.table import Table
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(path: str | Path, *, expect: Collection[str] = (), header: bool = True) -> Table:
+    """The table in a text, spreadsheet or Parquet file. The content decides which, not the extension.
+
+    `expect` lists names, in any case, of which the header probably holds some. It helps to find the header
+    under titles and to choose a sheet. With `header=False` the columns are named "1", "2" and so on.
+    Raises InputError if the file is unreadable or ambiguous.
+    """
+    source = str(path)
+    data = _content(source)
+    # A text file can start with PAR1 too: it is a common name for an item's first parameter.
+    if data.startswith(b"PAR1") and (data[4:5] == b"\x15" or b"\0" in data[-8:]):
+        from catsim_lab.tables.parquet import read_parquet
+
+        return read_parquet(source, data, header)
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        from catsim_lab.tables.workbook import read_workbook
+
+        return read_workbook(source, data, expect, header)
+    return read_delimited(source, data, expect, header)
+
+
+def as_table(source: object, *, name: str, expect: Collection[str] = ()) -> Table:
+    """A path, a Table, a pandas DataFrame or a mapping of column names to values, as a Table.
+
+    `name` is what messages call a table held in memory, whose rows they count from 1.
+    """
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return read_table(os.fspath(source), expect=expect)
+    if isinstance(source, Mapping):
+        return from_columns(name, source.items())
+    if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
+        return from_frame(name, source)
+    raise InputError(
+        f"{name} must be a path, a DataFrame or a mapping of column names to values, "
+        f"not {type(source).__name__}."
+    )
+
+
+def _content(source: str) -> bytes:
+    path = Path(source)
+    try:
+        if path.is_dir():
+            raise InputError(f"{source} is a folder. Give the path of a file.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{source} is not a regular file. Save the table to a file first.")
+        limits.check_bytes(source, path.stat().st_size)
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{source} does not exist. Check the path: {path.absolute()}") from None
+    except OSError as error:
+        raise InputError(f"{source} cannot be read: {error.strerror}.") from None
