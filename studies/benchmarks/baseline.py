@@ -1,0 +1,33 @@
+"""Our own rate without small cells: the rivals of a factorial study.
+
+Each baseline tests as many examinees as the study did, so start-up weighs the same on both sides.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from measurement import Measurement
+from product import measure_product
+from workload import Study
+
+
+def one_replication(study: Study, ours: Measurement) -> Measurement:
+    """The same conditions, each as one large replication."""
+    return measure_product(_unreplicated(study, study["examinees"]["n"] * study.get("replications", 1)))
+
+
+def one_condition(study: Study, ours: Measurement) -> Measurement:
+    """The study without its factors, with the time weighted to the factorial's mean test length."""
+    plain = {key: value for key, value in study.items() if key != "factors"}
+    large = measure_product(_unreplicated(plain, ours.examinees))
+    return replace(large, cpu_seconds=large.cpu_seconds * ours.mean_length / large.mean_length)
+
+
+def _unreplicated(study: Study, n: int) -> Study:
+    return study | {"replications": 1, "examinees": study["examinees"] | {"n": n}}
+
+
+BASELINES: dict[str, Callable[[Study, Measurement], Measurement]] = {
+    "one_replication": one_replication,
+    "one_condition": one_condition,
+}

@@ -1,0 +1,44 @@
+"""Our side: the whole `catsim-lab run` process, from start-up to the summary."""
+
+import csv
+import math
+import sys
+import tempfile
+from pathlib import Path
+
+from measurement import Measurement, RunFailedError
+from process import measure_process
+from workload import Study, stage
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def measure_product(study: Study) -> Measurement:
+    """Run the study into a fresh folder. RMSE and length are pooled over its equally large conditions."""
+    with tempfile.TemporaryDirectory(prefix="catsim-benchmark-") as folder:
+        out = Path(folder) / "out"
+        arguments = ["run", str(stage(study, Path(folder))), "--jobs", "1", "--out", str(out)]
+        usage = measure_process([sys.executable, "-m", "catsim_lab", *arguments], CHECKOUT)
+        rmses = _estimates(out / "summary.csv", "rmse")
+        lengths = _estimates(out / "summary.csv", "mean_length")
+        files = sum(path.is_file() for path in out.rglob("*"))
+    conditions = len(lengths)
+    return Measurement(
+        examinees=study["examinees"]["n"] * study.get("replications", 1) * conditions,
+        cpu_seconds=usage.cpu_seconds,
+        rmse=math.sqrt(sum(rmse**2 for rmse in rmses) / conditions),
+        mean_length=sum(lengths) / conditions,
+        memory_mb=usage.memory_mb,
+        files=files,
+    )
+
+
+def _estimates(summary: Path, metric: str) -> list[float]:
+    """The metric's value in each condition."""
+    if not summary.is_file():
+        raise RunFailedError(f"the run wrote no {summary.name}")
+    with summary.open(newline="", encoding="utf-8") as file:
+        values = [row["estimate"] for row in csv.DictReader(file) if row["metric"] == metric]
+    if not values or not all(values):
+        raise RunFailedError(f"{summary.name} lacks {metric}")
+    return [float(value) for value in values]
