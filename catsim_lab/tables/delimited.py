@@ -18,6 +18,7 @@ from catsim_lab.tables.table import Table
 _NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _COMMENT = re.compile(r"#(?:[# ]|\s*$)")
+_FENCE = re.compile(r"```\w*\s*")
 _EMPTY = re.compile(r"[\s,;|]*")
 _LOOSE_COMMA = re.compile(r"(?<![0-9]),|,(?![0-9])")
 _DECIMAL_COMMA = re.compile(r"\s*[+\-−]?[0-9]+,[0-9]+(?:[eE][+-]?[0-9]+)?\s*")
@@ -41,6 +42,8 @@ def read_delimited(source: str, data: bytes, expect: Collection[str], header: bo
             break
     if "\0" in "".join(head):
         raise _not_text(source)
+    if not seen:
+        raise InputError(f"{source} is empty.")
 
     separator = separator or _separator(source, head, expect, header)
     rows = _sample(source, head, separator)
@@ -60,12 +63,14 @@ def read_delimited(source: str, data: bytes, expect: Collection[str], header: bo
 def _lines(source: str, data: bytes) -> Iterator[str]:
     from charset_normalizer import from_bytes
 
-    # Tables are mostly digits and punctuation, which the default threshold takes for garbled text.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    # Tables are not prose: judged on a longer sample, UTF-8 with a sign such as ≥ is taken for cp1252.
+    match = from_bytes(data, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None:
         raise _not_text(source)
     text = io.TextIOWrapper(io.BytesIO(data), match.encoding, newline=None)
-    return chain([text.readline().lstrip("\ufeff")], text)
+    lines = chain([text.readline().lstrip("\ufeff")], text)
+    # A table pasted from Markdown comes inside a code fence.
+    return ("\n" if _FENCE.fullmatch(line) else line for line in lines)
 
 
 def _not_text(source: str) -> InputError:
@@ -113,7 +118,7 @@ def _sample(source: str, head: list[str], separator: str) -> list[Row]:
 
 def _separator(source: str, head: list[str], expect: Collection[str], header: bool) -> str:
     """The separator under which the first lines look most like a table."""
-    scores = {}
+    scores: dict[str, tuple[int, bool, int]] = {}
     body = [line for line in head if not _EMPTY.fullmatch(line)]
     body = body[len(body) // 2 :]
     for separator in "\t;|, ":
@@ -122,7 +127,7 @@ def _separator(source: str, head: list[str], expect: Collection[str], header: bo
             break
         if not any(separator in line for line in head):
             continue
-        check_shape(source, 1, 1 if separator == " " else max(line.count(separator) for line in head))
+        check_shape(source, 1, 1 if separator == " " else max(line.count(separator) + 1 for line in head))
         with suppress(InputError):
             rows = _sample(source, head, separator)
             if rows and _splits(rows, head, separator, start := first_row(rows, expect, header), header):
@@ -137,9 +142,12 @@ def _splits(rows: list[Row], head: list[str], separator: str, start: int, header
     """Whether `separator` divides columns, and is not just part of the cells of a single one."""
     top, below = rows[start], rows[start + header :]
     split = [row for row in below if len(row.cells) > 1]
+    prose = separator == " " or top.cells[0] + separator + " " in head[top.line - 1]
+    if prose and start and not any(row.has_number() for row in split):
+        # What looks like a title is the name of a single column of phrases.
+        return False
     if header and len(top.cells) > 1 and separator != " ":
-        # A comma in the title above a single column is followed by a space.
-        return bool(split) or not below or top.cells[0] + separator + " " not in head[top.line - 1]
+        return bool(split) or not below or not prose
     if len(split) * 2 <= len(below):
         return False
     if separator == "," and all(_DECIMAL_COMMA.fullmatch(head[row.line - 1]) for row in split):
@@ -148,6 +156,12 @@ def _splits(rows: list[Row], head: list[str], separator: str, start: int, header
             row.cells[0] in ("-0", "−0") or re.match("0[0-9]", row.cells[1]) for row in split
         )
     if header and len(top.cells) == 1:
+        # One name over two cells is R's way to write a column with row names.
         labels = {row.cells[0] for row in below}
-        return len(labels) == len(below) and all(number(row.cells[-1].strip()) is not None for row in split)
+        one_name = separator != "\t" or " " not in top.cells[0].strip()
+        return (
+            one_name
+            and len(labels) == len(below)
+            and all(number(row.cells[-1].strip()) is not None for row in split)
+        )
     return separator != " " or any(row.has_number() for row in split) or len(split) == len(below) * header

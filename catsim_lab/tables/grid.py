@@ -11,7 +11,7 @@ from catsim_lab.errors import InputError
 from catsim_lab.tables.cells import unguarded
 from catsim_lab.tables.column import Column, ColumnBuilder
 from catsim_lab.tables.limits import check_shape
-from catsim_lab.tables.numerals import decimal_marks
+from catsim_lab.tables.numerals import decimal_marks, number
 from catsim_lab.tables.table import Table, named
 
 Rows = Iterable[tuple[int, Sequence[str]]]
@@ -38,8 +38,8 @@ def from_rows(source: str, rows: Rows, header: bool, separator: str | None, quot
         )
     used = [i for i, column in enumerate(columns) if (column.levels != "").any()]
     if not header:
-        # A blank column between others is an item that nobody took, and dropping it would shift the rest.
-        columns = columns[used[0] : used[-1] + 1]
+        # A blank column before the last is an item that nobody took, and dropping it would shift the rest.
+        columns = columns[: used[-1] + 1] if used else []
         return Table(source, {str(i): column for i, column in enumerate(columns, 1)}, lines, separator)
 
     if used and used[-1] == len(names) and (lengths == len(names) + 1).all():
@@ -58,8 +58,20 @@ def from_rows(source: str, rows: Rows, header: bool, separator: str | None, quot
                 f"({columns[i].levels[columns[i].codes[row]][:60]!r} in column {i + 1}). "
                 f"Give every column a name{fix}."
             )
-    table = named(f"{source}, {unit} {top}", (names[i] for i in kept), (columns[i] for i in kept))
-    return Table(source, table, lines, separator)
+    columns = [columns[i] for i in kept]
+    if len(lines) > 2 and _ends_in_totals(columns):
+        raise InputError(f"{source}, {unit} {lines[-1]}: the row holds totals, not data. Remove it.")
+    return Table(
+        source, named(f"{source}, {unit} {top}", (names[i] for i in kept), columns), lines, separator
+    )
+
+
+def _ends_in_totals(columns: list[Column]) -> bool:
+    """Whether the last row is labelled as a total and adds up a column, so cannot be an item or examinee."""
+    if columns[0].levels[columns[0].codes[-1]].casefold().rstrip("s:") not in ("total", "grand total", "sum"):
+        return False
+    numbers = (np.array(list(map(number, each.levels.tolist())), float)[each.codes] for each in columns[1:])
+    return any(np.count_nonzero(x[:-1] > 0) > 1 and np.isclose(np.nansum(x[:-1]), x[-1]) for x in numbers)
 
 
 def _has_point(column: Column) -> bool:

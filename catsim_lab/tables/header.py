@@ -30,6 +30,10 @@ def first_row(rows: Sequence[Row], expect: Collection[str], header: bool) -> int
     """
     sizes = [len(row.filled()) for row in rows]
     usual = Counter(reversed(sizes[len(rows) // 2 :])).most_common(1)[0][0]
+    several = [row.has_number() for size, row in zip(sizes, rows, strict=True) if size > 1]
+    if usual == 1 and any(several) and not several[0]:
+        # Most rows hold only an id, but the table is still wider than one column.
+        usual = 2
     full = next(i for i, size in enumerate(sizes) if size >= usual)
     data = next((i for i in range(full, len(rows)) if rows[i].has_number()), len(rows))
     if not header:

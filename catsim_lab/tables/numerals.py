@@ -10,6 +10,7 @@ PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 # 1.234 and 1,234 are the only forms whose value depends on the writer's country.
 TWO_WAY = re.compile(r"[+\-−–]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
+_TO_ASCII = str.maketrans("−–－＋．０１２３４５６７８９", "---+.0123456789")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,'’ \xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
 
 
@@ -18,7 +19,7 @@ def number(text: str) -> float | None:
     if not PLAIN.fullmatch(text):
         if text.casefold() in MISSING:
             return math.nan
-        text = text.replace("−", "-").replace("–", "-")
+        text = text.translate(_TO_ASCII)
         if not TWO_WAY.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
             text = text.replace(grouped[1], "")
         text = text.replace(",", ".")

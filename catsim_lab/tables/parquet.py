@@ -35,4 +35,5 @@ def _column(values: pa.ChunkedArray) -> Column:
     if pa.types.is_nested(values.type) or values.null_count == len(values):
         return Column.of(list(map(cell_text, values.to_pylist())), np.arange(len(values)))
     coded = values.combine_chunks().dictionary_encode(null_encoding="encode")
-    return Column.of(list(map(cell_text, coded.dictionary.to_pylist())), np.from_dlpack(coded.indices))
+    codes = np.from_dlpack(coded.indices).astype(np.intp)
+    return Column.of(list(map(cell_text, coded.dictionary.to_pylist())), codes)

@@ -2,10 +2,17 @@
 
 import io
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from catsim_lab.errors import InputError, listing
 from catsim_lab.tables.cells import cell_text
@@ -42,7 +49,7 @@ def _sheets(source: str, data: bytes) -> list[CalamineSheet]:
             check_bytes(source, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
@@ -55,7 +62,8 @@ def _sheets(source: str, data: bytes) -> list[CalamineSheet]:
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     if sheet.start is not None:
-        for line, values in enumerate(sheet.iter_rows(), 1):
-            cells = list(map(cell_text, values))
+        rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+        for line, values in enumerate(rows, 1):
+            cells = [value.value if isinstance(value, CellError) else cell_text(value) for value in values]
             if any(map(str.strip, cells)):
                 yield Row(line, cells)
