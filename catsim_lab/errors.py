@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class InputError(ValueError):
 
 class ComponentError(RuntimeError):
     """A component broke its role's contract. The message names the component."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Puts `place` before the message of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -1,0 +1,27 @@
+"""Exposure controls that draw among the best items."""
+
+import numpy as np
+from pydantic import PositiveInt
+
+from catsim_lab.arrays import Ints
+from catsim_lab.cat.roles import Candidates, ExposureControl
+from catsim_lab.engine.cohort import Cohort
+
+
+def one_of_best(cohort: Cohort, candidates: Candidates, k: int) -> Ints:
+    best = candidates.best(k)
+    # A draw per item, not per rank, so that the order within the best makes no difference.
+    luck = cohort.draws.uniform("randomesque", best)
+    if best.min() < 0:
+        luck[best < 0] = -1
+    return best[np.arange(cohort.size), luck.argmax(axis=1)]
+
+
+class Randomesque(ExposureControl):
+    """One of the `k` best items, at random (Kingsbury and Zara, 1989)."""
+
+    kind = "randomesque"
+    k: PositiveInt = 5
+
+    def choose(self, cohort: Cohort, candidates: Candidates) -> Ints:
+        return one_of_best(cohort, candidates, self.k)

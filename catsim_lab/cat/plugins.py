@@ -1,0 +1,110 @@
+"""Adapters for users' own selectors, content rules, exposure controls and stoppers."""
+
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.cat.roles import Candidates, ContentRule, ExposureControl, Selector, Stopper
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.plugins import Plugin
+from catsim_lab.engine.record import Record
+from catsim_lab.irt.pool import Pool
+
+
+class UserRule(Plugin):
+    def priorities(self, value: Any, cohort: Cohort, meaning: str) -> Floats:
+        values = self.checked(value, cohort.available.shape, "iuf", meaning).astype(float, copy=False)
+        if not (values < np.inf).all():
+            if (~(values < np.inf) & cohort.available).any():
+                raise self.fault("returned NaN or +inf as the priority of an available item")
+            values = np.where(values < np.inf, values, -np.inf)
+        return values
+
+    def footprint(self, pool: Pool) -> int:
+        return 8 * len(pool)
+
+
+class UserSelector(UserRule, Selector):
+    """A function may also return just the item that it wants, as a pool row or an id."""
+
+    methods = ("priority",)
+
+    def priority(self, cohort: Cohort) -> Floats:
+        value = self.ask("priority", cohort)
+        if self.is_function:
+            value = [self._named(cohort, row, each) if np.isscalar(each) else each for row, each in enumerate(value)]
+        return self.priorities(value, cohort, "a priority per examinee and pool item")
+
+    def _named(self, cohort: Cohort, row: int, item: Any) -> Floats:
+        if isinstance(item, float | np.floating):
+            raise self.fault(f"must return a priority per item, a pool row or an id. It returned {item!r}")
+        wanted = cohort.pool.ids == item if isinstance(item, str) else np.arange(len(cohort.pool)) == item
+        if cohort.available[row].any() and not (wanted & cohort.available[row]).any():
+            raise self.fault(f"chose the item {item}, which is not available")
+        return np.where(wanted, 1.0, -np.inf)
+
+
+class UserContent(UserRule, ContentRule):
+    methods = ("restrict",)
+
+    def restrict(self, cohort: Cohort, candidates: Candidates) -> Array | None:
+        value = self.ask("restrict", cohort, candidates)
+        if value is None:
+            return None
+        meaning = "a mask, or priorities, per examinee and pool item"
+        if np.asarray(value[0] if isinstance(value, list) else value).dtype.kind == "f":
+            return self.priorities(value, cohort, meaning)
+        return self.checked(value, cohort.available.shape, "b", meaning)
+
+    def holds(self, cohort: Cohort) -> Bools | None:
+        value = self.call("holds", cohort) if hasattr(self.code, "holds") else None
+        return None if value is None else self.checked(value, (cohort.size,), "b", "who must go on")
+
+
+class UserExposure(UserRule, ExposureControl):
+    """A function stands for `eligible`."""
+
+    methods = ("eligible", "choose")
+
+    @property
+    def owner(self) -> object:
+        return self.code
+
+    def defines(self, method: str) -> bool:
+        if isinstance(self.code, ExposureControl):
+            return method != "tuned" and self.code.defines(method)
+        return method == "eligible" if self.is_function else method != "tuned" and hasattr(self.code, method)
+
+    def eligible(self, cohort: Cohort) -> Bools | None:
+        if not self.defines("eligible"):
+            return None
+        value = self.ask("eligible", cohort)
+        return self.checked(value, cohort.available.shape, "b", "a mask per examinee and pool item")
+
+    def choose(self, cohort: Cohort, candidates: Candidates) -> Ints | None:
+        if not self.defines("choose"):
+            return None
+        items = self.checked(self.call("choose", cohort, candidates), (cohort.size,), "iu", "an item each")
+        allowed = candidates.allowed
+        valid = (items >= 0) & (items < len(cohort.pool))
+        if ((~valid | ~allowed[np.arange(cohort.size), items * valid]) & allowed.any(axis=1)).any():
+            raise self.fault("chose an item that is not allowed")
+        return np.where(allowed.any(axis=1), items, -1).astype(np.intp)
+
+    def start(self, pool: Pool) -> Any:
+        return self.call("start", pool) if hasattr(self.code, "start") else None
+
+    def update(self, state: Any, finished: Record) -> Any:
+        return self.call("update", state, finished)
+
+
+class UserStopper(Plugin, Stopper):
+    methods = ("stop",)
+
+    def stop(self, cohort: Cohort) -> Bools:
+        return self.checked(self.ask("stop", cohort), (cohort.size,), "b", "whether each examinee stops")
+
+
+Selector.adapter, ContentRule.adapter = UserSelector, UserContent
+ExposureControl.adapter, Stopper.adapter = UserExposure, UserStopper

@@ -1,0 +1,157 @@
+"""The roles that components fill in an adaptive test, and the candidates that pass between them."""
+
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Bools, Floats, Ints, read_only
+from catsim_lab.cat.choosing import Within, top
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.design import Pilot
+from catsim_lab.irt.pool import Pool
+from catsim_lab.settings import Component
+
+if TYPE_CHECKING:
+    from catsim_lab.cat.adaptive import CAT
+
+
+class Rule(Component):
+    """A component of an adaptive test."""
+
+    def check(self, pool: Pool, test: "CAT") -> None:
+        """Raises InputError if the rule cannot work with this pool, or in this test."""
+
+    def footprint(self, pool: Pool) -> int:
+        """About how many numbers it works on per examinee. This sizes cohorts and blocks of work."""
+        return 0
+
+
+class Selector(Rule):
+    """Says how much each item is wanted next."""
+
+    role = "selector"
+
+    def priority(self, cohort: Cohort) -> Floats:
+        """A number per examinee and pool item. The highest that is allowed is given."""
+        raise NotImplementedError
+
+    def best(self, cohort: Cohort, allowed: Bools, k: int, within: Within | None) -> Ints:
+        """The `k` allowed items of highest priority. A selector overrides this only with an exact shortcut."""
+        allowed = allowed if within is None else allowed & within.mask()
+        return top(np.where(allowed, self.priority(cohort), -np.inf), k, cohort.draws)[0]
+
+    def footprint(self, pool: Pool) -> int:
+        return 8 * len(pool)
+
+
+class Candidates:
+    """The items from which each examinee's next one will come. Each rule in turn narrows them.
+
+    `eligible` is the exposure control's wish, or None. It gives way if it would leave no item.
+    """
+
+    def __init__(self, cohort: Cohort, selector: Selector, test: "CAT") -> None:
+        self.test = test
+        self.eligible: Bools | None = None
+        self._cohort, self._selector = cohort, selector
+        self._allowed, self._narrowed = cohort.available, False
+        self._within: Within | None = None
+        self._priority: Floats | None = None
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether any rule has taken away an available item."""
+        return self._narrowed
+
+    @property
+    def allowed(self) -> Bools:
+        """Examinee by item: what the rules so far permit."""
+        if self._within is not None:
+            self._allowed, self._within = self._allowed & self._within.mask(), None
+        return read_only(self._allowed)
+
+    @property
+    def priority(self) -> Floats:
+        """Examinee by item: the selector's priorities, as the rules so far have left them."""
+        if self._priority is None:
+            self._priority = np.broadcast_to(self._selector.priority(self._cohort), self._allowed.shape)
+        return self._priority
+
+    def best(self, k: int = 1) -> Ints:
+        """Each examinee's `k` best allowed items, in no order. −1 fills the places left."""
+        if self._priority is None:
+            return self._selector.best(self._cohort, self._allowed, k, self._within)
+        return top(np.where(self.allowed, self._priority, -np.inf), k, self._cohort.draws)[0]
+
+    def apply(self, verdict: Array | Within | None) -> None:
+        """Takes in a rule's answer: a mask of the items it permits, or new priorities."""
+        if verdict is None:
+            return
+        if isinstance(verdict, Within):
+            self._allowed, self._within = self.allowed, verdict
+        elif verdict.dtype == bool:
+            self._allowed = self._allowed & verdict
+        else:
+            self._priority, self._allowed = verdict, self._allowed & (verdict > -np.inf)
+        self._narrowed = True
+
+    def prefer(self, wanted: Bools) -> None:
+        """Narrows to `wanted`, except where that would leave nothing, which is counted."""
+        allowed = self.allowed
+        both = allowed & wanted
+        if len(empty := np.flatnonzero(~both.any(axis=1))):
+            both[empty] = allowed[empty]
+            self._cohort.count_relaxation(empty[both[empty].any(axis=1)])
+        self._allowed, self._narrowed = both, True
+
+
+class ContentRule(Rule):
+    """Keeps a test's content in line."""
+
+    role = "content rule"
+
+    def restrict(self, cohort: Cohort, candidates: Candidates) -> Array | Within | None:
+        """Examinee by item: True where an item may come next, or new priorities. None changes nothing."""
+        raise NotImplementedError
+
+    def holds(self, cohort: Cohort) -> Bools | None:
+        """The examinees whom no stopper may release yet."""
+        return None
+
+
+class ExposureControl(Rule):
+    """Limits how often items are used. It defines `eligible`, `choose` or both.
+
+    With `start(pool)` and `update(state, finished)` it is adaptive, and reads `cohort.shared(self)`.
+    """
+
+    role = "exposure control"
+
+    def eligible(self, cohort: Cohort) -> Bools | None:
+        """Examinee by item: what may be given now. It is asked before the content rules."""
+        return None
+
+    def choose(self, cohort: Cohort, candidates: Candidates) -> Ints | None:
+        """An allowed item per examinee, or −1 if there is none. None leaves it at the best."""
+        return None
+
+    @property
+    def owner(self) -> object:
+        """The object that asks the cohort for this control's state."""
+        return self
+
+    def defines(self, method: str) -> bool:
+        return getattr(type(self), method, None) is not getattr(ExposureControl, method, None)
+
+    def tuned(self, pool: Pool, test: "CAT", pilot: Pilot) -> Self:
+        """The control after its calibration runs."""
+        return self
+
+
+class Stopper(Rule):
+    """Says who has been tested enough. It is asked after each answer, from `min_items` on."""
+
+    role = "stopper"
+
+    def stop(self, cohort: Cohort) -> Bools:
+        raise NotImplementedError

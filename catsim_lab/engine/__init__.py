@@ -1,0 +1,1 @@
+"""Examinees, cohorts and the SimPy processes that take them through any test."""

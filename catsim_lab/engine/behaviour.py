@@ -1,0 +1,60 @@
+"""How examinees answer: by the true item model, unless behaviours make them depart from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from catsim_lab.arrays import Array, Floats, Ints
+from catsim_lab.engine.draws import Draws
+from catsim_lab.irt.pool import Pool
+from catsim_lab.settings import Component
+
+
+@dataclass(frozen=True)
+class Encounter:
+    """Examinees, each meeting one item. Unlike the test's components, behaviours see the truth.
+
+    `position` counts from 1, and `length` is the longest that the test can be.
+    """
+
+    pool: Pool
+    theta: Floats
+    items: Ints
+    position: Ints
+    length: int
+    draws: Draws
+    _attributes: Mapping[str, Array]
+    _rows: Ints
+
+    def attribute(self, name: str) -> Array:
+        """An attribute of each examinee, such as "group"."""
+        return self._attributes[name][self._rows]
+
+
+class Behaviour(Component):
+    """A departure from the item model. It defines `ability`, `respond` or both.
+
+    All behaviours' abilities apply in turn, the model's scores are drawn, and then each may change those.
+    """
+
+    role = "behaviour"
+
+    def check(self, pool: Pool, groups: Sequence[str]) -> None:
+        """Raises InputError if the settings do not fit this pool and these groups."""
+
+    def ability(self, encounter: Encounter) -> Floats:
+        """The theta with which each examinee meets their item."""
+        return encounter.theta
+
+    def respond(self, encounter: Encounter, scores: Ints) -> Ints:
+        """The scores given, in place of the `scores` that would have been."""
+        return scores
+
+
+def answers(encounter: Encounter, behaviours: Sequence[Behaviour]) -> Ints:
+    for behaviour in behaviours:
+        encounter = replace(encounter, theta=behaviour.ability(encounter))
+    uniform = encounter.draws.uniform("response", encounter.items)
+    scores = encounter.pool.draw(encounter.theta, encounter.items, uniform)
+    for behaviour in behaviours:
+        scores = behaviour.respond(encounter, scores)
+    return scores

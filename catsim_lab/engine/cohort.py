@@ -1,0 +1,84 @@
+"""What a test knows about the examinees who are taking it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Bools, Floats, Ints, Keys, read_only
+from catsim_lab.engine.draws import Draws
+from catsim_lab.engine.snapshot import Snapshot
+from catsim_lab.irt.estimators import Estimate
+from catsim_lab.irt.evidence import Evidence
+
+
+class Cohort(Evidence):
+    """The read-only view that components get: a row per examinee who is still testing.
+
+    It holds no true ability and no true item parameter. Rows change places as examinees finish, so a
+    component keeps what it must remember in `memory`, and takes its random numbers from `draws`.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        keys: Keys,
+        max_items: int,
+        attributes: Mapping[str, Array],
+        answered: Bools | None = None,
+    ) -> None:
+        size = len(keys)
+        super().__init__(snapshot.pool, size, max_items, attributes)
+        self._controls = snapshot.controls
+        self.step = 0
+        """How many steps these examinees have taken. In a CAT, that is their number of items."""
+        self._rows |= {
+            "seat": np.arange(size),
+            "keys": keys.copy(),
+            "available": np.tile(snapshot.live, (size, 1)) if answered is None else answered & snapshot.live,
+            "theta": np.zeros(size),
+            "se": np.full(size, np.nan),
+            "at_bound": np.zeros(size, bool),
+            "relaxed": np.zeros(size, np.int32),
+        }
+
+    @property
+    def theta(self) -> Floats:
+        """The current estimates, or the start values before any answer."""
+        return read_only(self._rows["theta"])
+
+    @property
+    def se(self) -> Floats:
+        """Their standard errors; NaN before any answer."""
+        return read_only(self._rows["se"])
+
+    @property
+    def at_bound(self) -> Bools:
+        return read_only(self._rows["at_bound"])
+
+    @property
+    def available(self) -> Bools:
+        """Examinee by item: live, not yet given and, in a replay, answered by that person."""
+        return read_only(self._rows["available"])
+
+    @property
+    def draws(self) -> Draws:
+        return Draws(self._rows["keys"], self.pool.keys, self.step)
+
+    def shared(self, control: object) -> Any:
+        """The state that an adaptive control had when these tests started."""
+        return self._controls[id(control)]
+
+    def count_relaxation(self, examinees: Bools | Ints) -> None:
+        """Records that a rule had to be set aside for these examinees at this step."""
+        self._rows["relaxed"][examinees] += 1
+
+    def _append(self, items: Ints, scores: Ints) -> None:
+        super()._append(items, scores)
+        cells = items + np.arange(0, self.size * len(self.pool), len(self.pool))[:, None]
+        self._rows["available"].ravel()[cells if items.min() >= 0 else cells[items >= 0]] = False
+        self.step += 1
+
+    def _revise(self, estimate: Estimate) -> None:
+        for name, values in estimate._asdict().items():
+            self._rows[name][:] = values

@@ -1,0 +1,62 @@
+"""Keyed random numbers.
+
+A draw is a hash of (seed, phase, replication, examinee, purpose, step, item). It never depends on call
+order, row order or the condition, so conditions share their examinees and answers.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from catsim_lab.arrays import Floats, Ints, Keys
+from catsim_lab.irt.distributions import normal_quantile
+from catsim_lab.irt.pool import text_key
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _mixed(keys: Keys) -> Keys:
+    """The SplitMix64 finaliser (Steele, Lea and Flood, 2014), in place."""
+    keys ^= keys >> np.uint64(30)
+    keys *= np.uint64(0xBF58476D1CE4E5B9)
+    keys ^= keys >> np.uint64(27)
+    keys *= np.uint64(0x94D049BB133111EB)
+    keys ^= keys >> np.uint64(31)
+    return keys
+
+
+@lru_cache(maxsize=4096)
+def _purpose_key(purpose: str, step: int | None) -> np.uint64:
+    return np.uint64(text_key(f"{purpose}/{step}"))
+
+
+def examinee_keys(seed: int, phase: str, replication: Ints, examinee: Ints) -> Keys:
+    keys = _mixed(np.uint64(text_key(f"{seed}/{phase}")) + _GOLDEN * replication.astype(np.uint64))
+    return _mixed(keys + _GOLDEN * examinee.astype(np.uint64))
+
+
+class Draws:
+    """The random numbers of some examinees. The same arguments always give the same numbers."""
+
+    def __init__(self, examinees: Keys, items: Keys | None = None, step: int | None = None) -> None:
+        self._examinees, self._items, self._step = examinees, items, step
+
+    def __getitem__(self, rows: Ints | slice) -> "Draws":
+        return Draws(self._examinees[rows], self._items, self._step)
+
+    def uniform(self, purpose: str, items: Ints | None = None, *, each_step: bool = True) -> Floats:
+        """A number in (0, 1) per examinee, or per entry of `items`, whose first axis is the examinees'.
+
+        For all items of the pool, pass `np.arange(len(pool))[None]`. With `each_step=False` the
+        numbers stay the same throughout the test.
+        """
+        keys = self._examinees + _purpose_key(purpose, self._step if each_step else None)
+        if items is not None and self._items is not None:
+            keys = keys.reshape((-1,) + (1,) * (items.ndim - 1)) ^ self._items[items]
+        keys = _mixed(keys)
+        keys >>= np.uint64(12)
+        return (keys.view(np.int64) + 0.5) * 2.0**-52
+
+    def normal(self, purpose: str, items: Ints | None = None, *, each_step: bool = True) -> Floats:
+        """As `uniform`, from the standard normal distribution."""
+        return normal_quantile(self.uniform(purpose, items, each_step=each_step))

@@ -1,0 +1,187 @@
+"""Users' own components: a class with the role's method, or a function of one examinee.
+
+An adapter stands between the engine and such code, and checks what comes back.
+"""
+
+import inspect
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.engine.behaviour import Behaviour, Encounter
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.scenario import Process
+from catsim_lab.errors import ComponentError
+from catsim_lab.irt.estimators import Estimate, Estimator
+from catsim_lab.irt.evidence import Evidence
+from catsim_lab.irt.pool import Pool
+from catsim_lab.settings import Component
+
+if TYPE_CHECKING:
+    from catsim_lab.engine.simulation import Simulation
+
+_KINDS = {"b": "True or False", "iu": "whole numbers", "iuf": "numbers", "biu": "whole numbers"}
+
+
+class Examinee:
+    """One row of a cohort, for a plain function. `items` and `scores` are the answers so far."""
+
+    def __init__(self, cohort: Evidence, row: int) -> None:
+        self._cohort, self._row, self.pool = cohort, row, cohort.pool
+
+    @property
+    def items(self) -> Ints:
+        items = self._cohort.items[self._row]
+        return items[items >= 0]
+
+    @property
+    def scores(self) -> Ints:
+        return self._cohort.scores[self._row][self._cohort.items[self._row] >= 0].astype(int)
+
+    @property
+    def n_items(self) -> int:
+        return int(self._cohort.n_items[self._row])
+
+    @property
+    def _testing(self) -> Cohort:
+        if not isinstance(self._cohort, Cohort):
+            raise AttributeError("outside a test, an examinee has only pool, items, scores and attribute()")
+        return self._cohort
+
+    @property
+    def theta(self) -> float:
+        return float(self._testing.theta[self._row])
+
+    @property
+    def se(self) -> float:
+        return float(self._testing.se[self._row])
+
+    @property
+    def available(self) -> Bools:
+        return self._testing.available[self._row]
+
+    def attribute(self, name: str) -> Any:
+        return self._cohort.attribute(name)[self._row].item()
+
+    def random(self, purpose: str = "user") -> np.random.Generator:
+        """A generator that is keyed to this examinee, this step and the purpose."""
+        draw = self._testing.draws[self._row : self._row + 1].uniform(purpose)
+        return np.random.default_rng(int(draw[0] * 2**52))
+
+
+class Plugin(Component):
+    """Wraps a user's object, which has one of `methods`, or their function."""
+
+    methods: ClassVar[tuple[str, ...]]
+    code: Any
+    parameters: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if not self.is_function:
+            return self
+        if not callable(self.code):
+            raise ValueError(f"{self.name} is no {self.role}; give it the method `{'` or `'.join(self.methods)}`")
+        try:
+            inspect.signature(self.code).bind(None, **self.parameters)
+        except TypeError as error:
+            raise ValueError(f"{self.name} must take one argument and then its parameters: {error}") from error
+        return self
+
+    @property
+    def name(self) -> str:
+        return getattr(self.code, "__name__", type(self.code).__name__)
+
+    @property
+    def is_function(self) -> bool:
+        return not any(hasattr(self.code, method) for method in self.methods)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.name, **self.parameters, "code": self.code}
+
+    def fault(self, text: str) -> ComponentError:
+        return ComponentError(f"The {self.role} {self.name} {text}.")
+
+    def call(self, method: str | None, *arguments: Any) -> Any:
+        """Calls a method of the user's object or, for None, their function."""
+        try:
+            return getattr(self.code, method)(*arguments) if method else self.code(*arguments, **self.parameters)
+        except Exception as error:
+            raise self.fault(f"raised {type(error).__name__}: {error}") from error
+
+    def ask(self, method: str, cohort: Evidence, *more: Any) -> Any:
+        """The object's answer for the cohort, or the list of the function's answers for each examinee."""
+        if self.is_function:
+            return [self.call(None, Examinee(cohort, row)) for row in range(cohort.size)]
+        return self.call(method, cohort, *more)
+
+    def checked(self, value: Any, shape: tuple[int, ...], kinds: str, meaning: str) -> Array:
+        """`value` as an array of this shape. A single row serves for all examinees."""
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            array = np.asarray(None)
+        if array.dtype.kind not in kinds or array.shape not in (shape, shape[1:], (1, *shape[1:])):
+            found = f"{array.dtype} values of shape {array.shape}" if array.dtype != object else f"{value!r:.60}"
+            raise self.fault(f"must return {meaning}: {_KINDS[kinds]} of shape {shape}. It returned {found}")
+        return np.broadcast_to(array, shape)
+
+    def check(self, pool: Pool, *context: Any) -> None:
+        if hasattr(self.code, "check"):
+            self.code.check(pool, *context)
+
+
+class UserEstimator(Plugin, Estimator):
+    methods = ("estimate",)
+
+    def estimate(self, evidence: Evidence) -> Estimate:
+        parts = self.ask("estimate", evidence)
+        if self.is_function:
+            parts = list(self.checked(parts, (evidence.size, 2), "iuf", "(theta, se) for each examinee").T)
+        if not isinstance(parts, tuple | list) or len(parts) not in (2, 3):
+            raise self.fault(f"must return (theta, se) or an Estimate. It returned {parts!r:.60}")
+        theta, se = (self.checked(part, (evidence.size,), "iuf", "theta and se").astype(float) for part in parts[:2])
+        if not np.isfinite(theta[evidence.n_items > 0]).all() or (se < 0).any():
+            raise self.fault("returned a theta that is not finite, or a negative se")
+        at_bound = self.checked(parts[2] if len(parts) == 3 else False, (evidence.size,), "b", "at_bound")
+        return Estimate(theta, se, at_bound)
+
+
+class UserBehaviour(Plugin, Behaviour):
+    """A function here takes the whole `Encounter`, and returns the scores."""
+
+    methods = ("respond", "ability")
+
+    def ability(self, encounter: Encounter) -> Floats:
+        if not hasattr(self.code, "ability"):
+            return encounter.theta
+        theta = self.checked(self.call("ability", encounter), encounter.theta.shape, "iuf", "abilities")
+        if not np.isfinite(theta).all():
+            raise self.fault("returned an ability that is not finite")
+        return theta.astype(float)
+
+    def respond(self, encounter: Encounter, scores: Ints) -> Ints:
+        if self.is_function:
+            given = self.call(None, encounter)
+        else:
+            given = self.call("respond", encounter, scores) if hasattr(self.code, "respond") else scores
+        given = self.checked(given, scores.shape, "biu", "scores")
+        if ((given < 0) | (given >= encounter.pool.n_categories[encounter.items])).any():
+            raise self.fault("returned a score that its item does not have")
+        return given.astype(np.int8)
+
+
+class UserProcess(Plugin, Process):
+    methods = ("run",)
+
+    def run(self, simulation: "Simulation") -> Generator[Any, Any, None]:
+        events = self.call(None if self.is_function else "run", simulation)
+        if not inspect.isgenerator(events):
+            raise self.fault("must yield SimPy events, such as `yield simulation.after(500)`")
+        return events
+
+
+Estimator.adapter, Behaviour.adapter, Process.adapter = UserEstimator, UserBehaviour, UserProcess

@@ -1,0 +1,143 @@
+"""A run on the SimPy clock: a source that starts cohorts, and the processes around it."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import simpy
+
+from catsim_lab.arrays import read_only
+from catsim_lab.engine.design import Design
+from catsim_lab.engine.population import Examinees
+from catsim_lab.engine.record import Record
+from catsim_lab.engine.scenario import Scenario
+from catsim_lab.engine.sitting import sitting
+from catsim_lab.engine.snapshot import Snapshot
+from catsim_lab.errors import ComponentError
+from catsim_lab.irt.evidence import examinees_at_once
+from catsim_lab.irt.pool import Pool
+
+# A default wave is this share of those already tested, which bounds how far a control can lag.
+_WAVE_SHARE = 0.02
+_LARGEST_DEFAULT_WAVE = 2_000
+
+Events = Generator[simpy.Event, Any, None]
+
+
+class Simulation:
+    """Tests the examinees at a range of positions. This is also what a user's process is given.
+
+    `env` is the SimPy environment, `snapshot` the shared state, and `tested` the number who have finished.
+    """
+
+    def __init__(self, scenario: Scenario, positions: range, cohort_size: int | None = None) -> None:
+        self.env = simpy.Environment()
+        self.scenario, self.tested = scenario, 0
+        pool, design = scenario.pool, scenario.design
+        states = {id(control.owner): control.start(pool) for control in design.controls}
+        self.snapshot = Snapshot(pool, read_only(np.ones(len(pool), bool)), states)
+        self._positions = positions
+        self._cohort_size = cohort_size or examinees_at_once(pool, design.longest(pool), design.footprint(pool))
+        self._wave_finished = self.env.event()
+        self._milestones: dict[int, simpy.Event] = {}
+
+    @property
+    def size(self) -> int:
+        """How many examinees this run tests."""
+        return len(self._positions)
+
+    def wave_finished(self) -> simpy.Event:
+        """Happens when the next wave has finished. Its value is the list of that wave's records."""
+        return self._wave_finished
+
+    def after(self, tested: int) -> simpy.Event:
+        """Happens when exactly this many examinees have finished, before the next one starts."""
+        if tested <= self.tested:
+            return self.env.timeout(0)
+        return self._milestones.setdefault(int(tested), self.env.event())
+
+    def publish(self, *, live: Any = None, pool: Pool | None = None) -> None:
+        """Sets the live items (a mask) or the operational parameters for all tests that start from now."""
+        live = self.snapshot.live if live is None else read_only(np.array(live))
+        pool = self.snapshot.pool if pool is None else pool
+        same = self.scenario.pool
+        if live.dtype != bool or live.shape != (len(same),):
+            raise ComponentError(f"publish: `live` must hold True or False for each of the {len(same)} items.")
+        if not (np.array_equal(pool.ids, same.ids) and np.array_equal(pool.n_categories, same.n_categories)):
+            raise ComponentError("publish: `pool` must keep the same items, in the same order.")
+        self.snapshot = replace(self.snapshot, live=live, pool=pool)
+
+    def retire(self, *ids: str) -> None:
+        """Takes items out of use for all tests that start from now."""
+        self.publish(live=self.snapshot.live & ~np.isin(np.arange(len(self.snapshot.pool)), self.snapshot.pool.rows(ids)))
+
+    def run(self, report: Callable[[Record], None]) -> None:
+        """Runs until the last test ends, and reports each cohort's record in the order of the examinees."""
+        if self.scenario.design.controls:
+            self.env.process(self._refresh())
+        for process in self.scenario.processes:
+            self.env.process(process.run(self))
+        self.env.run(self.env.process(self._source(report)))
+
+    def _source(self, report: Callable[[Record], None]) -> Events:
+        while self.tested < self.size:
+            # One tick between waves lets every process act on the last one first.
+            yield self.env.timeout(1)
+            wave = self._positions[self.tested : self.tested + self._wave_size()]
+            cohorts = [wave[start : start + self._cohort_size] for start in range(0, len(wave), self._cohort_size)]
+            sittings = [self.env.process(self._sitting(cohort)) for cohort in cohorts]
+            records = list((yield self.env.all_of(sittings)).values())
+            for record in records:
+                report(record)
+            self.tested += len(wave)
+            finished, self._wave_finished = self._wave_finished, self.env.event()
+            finished.succeed(records)
+            if self.tested in self._milestones:
+                self._milestones.pop(self.tested).succeed()
+        yield self.env.timeout(1)
+
+    def _sitting(self, cohort: range) -> Generator[simpy.Event, None, Record]:
+        scenario = self.scenario
+        truth = scenario.roster.draw(scenario.seed, scenario.phase, cohort.start, cohort.stop, len(scenario.pool))
+        return sitting(self.env, scenario, truth, self.snapshot)
+
+    def _wave_size(self) -> int:
+        if not self.scenario.shares_state:
+            cohorts = -(-self.size // self._cohort_size)
+            return -(-self.size // cohorts)
+        size = self.scenario.wave or int(np.clip(_WAVE_SHARE * self.tested, 1, _LARGEST_DEFAULT_WAVE))
+        return min([size, *(milestone - self.tested for milestone in self._milestones)])
+
+    def _refresh(self) -> Events:
+        while True:
+            finished = Record.join((yield self.wave_finished()))
+            states = self.snapshot.controls
+            updated = {id(control.owner): control.update(states[id(control.owner)], finished) for control in self.scenario.design.controls}
+            self.snapshot = replace(self.snapshot, controls=updated)
+
+
+def run_positions(scenario: Scenario, positions: range, report: Callable[[Record], None], cohort_size: int | None = None) -> None:
+    """Tests a range of the roster. With shared state it must be whole replications, which each start afresh."""
+    step = scenario.roster.size if scenario.shares_state else max(1, len(positions))
+    for start in range(0, len(positions), step):
+        Simulation(scenario, positions[start : start + step], cohort_size).run(report)
+
+
+def tuned(scenario: Scenario) -> Scenario:
+    """The scenario after its design's tuning runs, each of which has examinees of its own."""
+    runs = 0
+
+    def pilot(design: Design, n: int, theta: Any) -> Sequence[Record]:
+        nonlocal runs
+        runs += 1
+        roster = scenario.roster
+        if theta is not None:
+            kept = {name: getattr(roster.examinees, name) for name in ("attributes", "covariates")}
+            roster = Examinees(n=n, theta=theta, **kept).roster(scenario.pool)
+        trial = Scenario(design, roster, scenario.pool, scenario.pool, scenario.seed, phase=f"tuning {runs}")
+        records: list[Record] = []
+        run_positions(trial, range(n), records.append)
+        return records
+
+    return replace(scenario, design=scenario.design.tuned(scenario.pool, pilot))

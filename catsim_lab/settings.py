@@ -1,0 +1,238 @@
+"""Validated, immutable settings, and components: settings that a name picks out."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from uuid import uuid4
+from typing import Annotated, Any, ClassVar, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    model_validator,
+)
+
+from catsim_lab.errors import InputError, suggestion
+
+
+class Settings(BaseModel):
+    """A group of settings. Unknown keys, NaN and `true` in place of a number are refused."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
+        validate_default=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _validate(cls, value: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        return cls._build(value, handler, info.context)
+
+    @classmethod
+    def _build(cls, value: Any, handler: ValidatorFunctionWrapHandler, context: Any) -> Any:
+        if isinstance(value, Mapping):
+            for key, given in value.items():
+                if key not in cls.model_fields:
+                    raise ValueError(f"there is no setting '{key}'. {suggestion(key, cls.model_fields)}")
+                wanted = cls.model_fields[key].annotation
+                parts = given if isinstance(given, list | tuple) else [given]
+                if any(isinstance(part, bool) for part in parts) and bool not in (wanted, *get_args(wanted)):
+                    raise ValueError(f"'{key}' cannot be true or false; give it a value, or leave it out")
+        return handler(value)
+
+    def describe(self) -> dict[str, Any]:
+        """Every setting, defaults included, as plain values."""
+        return {name: describe(getattr(self, name)) for name in type(self).model_fields}
+
+    @cached_property
+    def signature(self) -> str:
+        """Text that is equal for equal settings: a key for caches."""
+        return type(self).__name__ + json.dumps(self.describe(), default=_stand_in)
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some settings changed."""
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+    def parts(self) -> Iterator["Settings"]:
+        """These settings and all that are nested in them."""
+        yield self
+        for name in type(self).model_fields:
+            value = getattr(self, name)
+            nested = value.values() if isinstance(value, dict) else value
+            for part in nested if isinstance(value, dict | list | tuple) else [value]:
+                if isinstance(part, Settings):
+                    yield from part.parts()
+
+
+class Component(Settings):
+    """Settings with behaviour.
+
+    A class that sets `role` opens a family, and each subclass that sets `kind` joins it. A setting
+    typed with the family's class takes a member, its name, a table with `kind` and its parameters,
+    or a user's own object, which the role's adapter wraps.
+    """
+
+    role: ClassVar[str]
+    kind: ClassVar[str]
+    default_kind: ClassVar[str | None] = None
+    kinds: ClassVar[dict[str, type[Any]]]
+    adapter: ClassVar[type[Any] | None] = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "role" in vars(cls):
+            cls.kinds = {}
+        elif "kind" in vars(cls) and is_built_in(cls):
+            cls.kinds[cls.kind] = cls
+
+    @classmethod
+    def _build(cls, value: Any, handler: ValidatorFunctionWrapHandler, context: Any) -> Any:
+        if "role" not in vars(cls):
+            return super()._build(value, handler, context)
+        if isinstance(value, str):
+            value = {"kind": value}
+        if isinstance(value, Mapping):
+            return cls._from_table(dict(value), context)
+        return cls._adopt(value, {})
+
+    @classmethod
+    def _from_table(cls, table: dict[str, Any], context: Any) -> Any:
+        kind = table.pop("kind", cls.default_kind)
+        if not isinstance(kind, str) and callable(kind):
+            return cls._adopt(kind, table)
+        if not isinstance(kind, str):
+            raise ValueError(f"give the {cls.role} a `kind`. {suggestion('', cls.kinds)}")
+        if ":" in kind and context and cls.adapter:
+            return cls._adopt(context["load"](kind), table)
+        if (member := cls.kinds.get(kind.strip().lower())) is None:
+            raise ValueError(f"there is no {cls.role} '{kind}'. {suggestion(kind, cls.kinds)}")
+        return member.model_validate(table, context=context)
+
+    @classmethod
+    def _adopt(cls, thing: Any, parameters: dict[str, Any]) -> Any:
+        if isinstance(thing, type):
+            try:
+                thing = thing(**parameters)
+            except TypeError as error:
+                raise ValueError(f"{thing.__name__} does not take these parameters: {error}") from error
+        if isinstance(thing, cls) and is_built_in(type(thing)):
+            return thing
+        if cls.adapter is None or is_built_in(type(thing)) or isinstance(thing, int | float | list | None):
+            raise ValueError(f"{thing!r:.60} is no {cls.role}. {suggestion('', cls.kinds)}")
+        return cls.adapter(code=thing, parameters=parameters)
+
+    @classmethod
+    def of(cls, value: Any) -> Self:
+        """The member of this family that a name, a table or an object stands for."""
+        with explained(cls.role):
+            return cls.model_validate(value)
+
+    @property
+    def name(self) -> str:
+        """What messages and stop reasons call it."""
+        return self.kind
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.kind, **super().describe()}
+
+
+def _stand_in(value: Any) -> str:
+    if isinstance(value, Path):
+        status = value.stat()
+        return f"{value.resolve()} {status.st_size} {status.st_mtime_ns}"
+    # Nothing says when two tables in memory, or two pieces of users' code, are the same.
+    return uuid4().hex
+
+
+def is_built_in(cls: type) -> bool:
+    return cls.__module__.startswith("catsim_lab.")
+
+
+def describe(value: Any) -> Any:
+    """`value` with all settings in it turned into tables. Paths, pools and users' code stay as they are."""
+    if isinstance(value, Settings):
+        return value.describe()
+    if isinstance(value, dict):
+        return {str(key): describe(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(part) for part in value]
+    return value
+
+
+def _existing_file(path: Path, info: ValidationInfo) -> Path:
+    if any(ord(character) < 32 for character in str(path)):
+        raise ValueError(f"the path {str(path)!r} holds a control character; write paths with / and not \\")
+    folder = info.context["folder"] if info.context else Path()
+    found = folder / Path(str(path).replace("\\", "/")).expanduser()
+    if not found.is_file():
+        beside = [file.name for file in found.parent.glob("*") if file.is_file()]
+        raise ValueError(f"there is no file {found}. {suggestion(found.name, sorted(beside))}")
+    return found
+
+
+def _file_or_table(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, int | float):
+        raise ValueError("give the path of a file, in quotes")
+    return _existing_file(Path(value), info) if isinstance(value, str | Path) else value
+
+
+def _listed(value: Any) -> Any:
+    if value is None or (isinstance(value, str) and value == "none"):
+        return []
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] >= pair[1]:
+        raise ValueError("give the lower limit first, and below the upper one")
+    return pair
+
+
+File = Annotated[Path, AfterValidator(_existing_file)]
+"""An input file. In a study file, its path is relative to that file."""
+
+Source = Annotated[Any, AfterValidator(_file_or_table)]
+"""An input file or, from Python, a table in memory."""
+
+Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
+
+ONE_OR_MORE = BeforeValidator(_listed)
+"""Lets a list setting take a single value, or "none" for the empty list."""
+
+
+@contextmanager
+def explained(place: str) -> Iterator[None]:
+    """Turns pydantic's errors into an InputError that names each faulty setting under `place`."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = dict.fromkeys(f"{place}: {_fault(detail)}" for detail in error.errors())
+        raise InputError("\n".join(list(faults)[:10])) from None
+
+
+def _fault(detail: Any) -> str:
+    # For a union, pydantic puts each member's type into the path.
+    steps = [step for step in detail["loc"] if not any(mark in str(step) for mark in "[(")]
+    path = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
+    if detail["type"] == "value_error":
+        text = str(detail["ctx"]["error"])
+    elif detail["type"] == "missing":
+        text = "this setting is required; add it"
+    elif detail["type"] in ("model_type", "dict_type"):
+        text = f"should be a table, such as {{ key = value }}, not {detail['input']!r:.60}"
+    else:
+        text = f"{detail['msg'].removeprefix('Input ')}, not {detail['input']!r:.60}"
+    return f"{path}: {text}" if path else text
