@@ -1,5 +1,6 @@
 """The errors that users are meant to read."""
 
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -19,7 +20,18 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError("\n".join(f"{place}: {line}" for line in str(error).splitlines())) from None
+        raise InputError("\n".join(placed(place, line) for line in str(error).splitlines())) from None
+
+
+def full_report(error: BaseException) -> str:
+    """The traceback of the first cause. SimPy and the adapters wrap it, and theirs say little."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return "".join(traceback.format_exception(error))
+
+
+def placed(place: str, text: str) -> str:
+    return f"{place}: {text}" if place else text
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from uuid import uuid4
 from typing import Annotated, Any, ClassVar, Self, get_args
+from uuid import uuid4
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from catsim_lab.errors import InputError, suggestion
+from catsim_lab.errors import InputError, placed, suggestion
 
 
 class Settings(BaseModel):
@@ -43,6 +43,7 @@ class Settings(BaseModel):
     @classmethod
     def _build(cls, value: Any, handler: ValidatorFunctionWrapHandler, context: Any) -> Any:
         if isinstance(value, Mapping):
+            value = dict(value)
             for key, given in value.items():
                 if key not in cls.model_fields:
                     raise ValueError(f"there is no setting '{key}'. {suggestion(key, cls.model_fields)}")
@@ -50,6 +51,9 @@ class Settings(BaseModel):
                 parts = given if isinstance(given, list | tuple) else [given]
                 if any(isinstance(part, bool) for part in parts) and bool not in (wanted, *get_args(wanted)):
                     raise ValueError(f"'{key}' cannot be true or false; give it a value, or leave it out")
+                # TOML has no null, and a factor's level must be able to switch a setting off.
+                if isinstance(given, str) and given == "none" and cls.model_fields[key].default is None:
+                    value[key] = None
         return handler(value)
 
     def describe(self) -> dict[str, Any]:
@@ -219,7 +223,7 @@ def explained(place: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        faults = dict.fromkeys(f"{place}: {_fault(detail)}" for detail in error.errors())
+        faults = dict.fromkeys(placed(place, _fault(detail)) for detail in error.errors())
         raise InputError("\n".join(list(faults)[:10])) from None
 
 
@@ -235,4 +239,4 @@ def _fault(detail: Any) -> str:
         text = f"should be a table, such as {{ key = value }}, not {detail['input']!r:.60}"
     else:
         text = f"{detail['msg'].removeprefix('Input ')}, not {detail['input']!r:.60}"
-    return f"{path}: {text}" if path else text
+    return placed(path, text)

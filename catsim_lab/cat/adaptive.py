@@ -48,10 +48,18 @@ class CAT(Design):
     @property
     def rules(self) -> dict[str, list[Rule]]:
         """The components, by their setting."""
-        return {"selector": [self.selector], "content": [*self.content], "exposure": [*self.exposure], "stop": [*self.stop]}
+        return {
+            "selector": [self.selector],
+            "content": [*self.content],
+            "exposure": [*self.exposure],
+            "stop": [*self.stop],
+        }
 
     def longest(self, pool: Pool) -> int:
         return self.length or self.max_items or 0
+
+    def shortest(self, pool: Pool) -> int:
+        return (self.min_items or 1) if self.stop else self.longest(pool)
 
     def check(self, pool: Pool) -> None:
         if self.longest(pool) > len(pool):

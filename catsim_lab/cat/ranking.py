@@ -85,7 +85,9 @@ class Ranking:
         open_[:, width] = True
         return best.T, weakest > self.ceiling.ravel()[base + open_.argmax(axis=1)] + TIE
 
-    def by_values(self, allowed: Bools, rows: Ints, cell: Ints, theta: Floats, k: int, width: int, draws: Draws) -> tuple[Ints, Bools]:
+    def by_values(
+        self, allowed: Bools, rows: Ints, cell: Ints, theta: Floats, k: int, width: int, draws: Draws
+    ) -> tuple[Ints, Bools]:
         """The best `k` of the first few allowed items by exact information, and whether that is proven."""
         open_ = self.window(allowed, rows, cell, width + 1)
         first, base = np.arange(len(rows)) * (width + 1), cell * (self.depth + 1)
@@ -96,12 +98,14 @@ class Ranking:
             open_.ravel()[first + rank] = False
         cells = (ranks + base).T
         ceiling, items = self.ceiling.ravel()[cells], self.items.ravel()[cells[:, :-1]]
-        real = (ranks[:-1].T < width) & (ceiling[:, :-1] > -np.inf)
+        real = (width > ranks[:-1].T) & (ceiling[:, :-1] > -np.inf)
         best, last = top(np.where(real, self.pool.information(theta[:, None], items), -np.inf), k, draws, items)
         return best, last > ceiling[:, -1] + TIE
 
 
-def most_informative(pool: Pool, theta: Floats, allowed: Bools, k: int, draws: Draws, within: Within | None, given: int) -> Ints:
+def most_informative(
+    pool: Pool, theta: Floats, allowed: Bools, k: int, draws: Draws, within: Within | None, given: int
+) -> Ints:
     """The `k` allowed items with most information at each theta. `given` only hints how deep to look."""
     size, k = len(theta), min(k, len(pool))
     best, rows = np.empty((size, k), np.intp), np.arange(size)

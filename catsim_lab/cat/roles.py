@@ -30,6 +30,7 @@ class Selector(Rule):
     """Says how much each item is wanted next."""
 
     role = "selector"
+    default_kind = "max_info"
 
     def priority(self, cohort: Cohort) -> Floats:
         """A number per examinee and pool item. The highest that is allowed is given."""

@@ -48,6 +48,10 @@ class Design(Component):
         """The most items that an examinee can get."""
         raise NotImplementedError
 
+    def shortest(self, pool: Pool) -> int:
+        """The fewest items that a stop allows."""
+        return self.longest(pool)
+
     def next_items(self, cohort: Cohort) -> Ints:
         """A row of pool rows per examinee, padded with −1. A row without any item ends that test."""
         raise NotImplementedError
@@ -86,8 +90,9 @@ class Design(Component):
         return []
 
     @property
-    def needs_tuning(self) -> bool:
-        return False
+    def tuning_examinees(self) -> int:
+        """About how many simulated examinees `tuned` needs."""
+        return 0
 
     def tuned(self, pool: Pool, pilot: Pilot) -> Self:
         """The design with whatever it must learn from simulated examinees before it is used."""

@@ -116,14 +116,16 @@ class Examinees(Settings):
             return self
         counted = [group.n is not None for group in self.groups.values()]
         shared = [group.share is not None for group in self.groups.values()]
-        if any(counted) and (any(shared) or not all(counted)) or any(shared) and not all(shared):
+        if (any(counted) and (any(shared) or not all(counted))) or (any(shared) and not all(shared)):
             raise ValueError("give every group an `n`, or every group a `share`, or neither for equal shares")
         if self.groups and any(isinstance(part, Listed) for part in self.parts()):
             raise ValueError("abilities from a file take their groups from its column `group`; remove `groups`")
         if any(isinstance(theta, Choice) for theta in self._distributions):
             raise ValueError("abilities are numbers, so `choice` cannot give them; use `grid`")
         if any(counted) and self.n not in (None, sum(self._sizes)):
-            raise ValueError(f"the groups hold {sum(self._sizes)} examinees, not n = {self.n}; remove n, or give shares")
+            raise ValueError(
+                f"the groups hold {sum(self._sizes)} examinees, not n = {self.n}; remove n, or give shares"
+            )
         if not all(self._sizes):
             raise ValueError("a group has no examinees; raise `n`")
         return self
@@ -156,7 +158,9 @@ class Examinees(Settings):
 class Roster:
     """All examinees of all replications in one line: position p is examinee p % size of replication p // size."""
 
-    def __init__(self, examinees: Examinees, size: int, columns: dict[str, Array], recorded: Responses | None = None) -> None:
+    def __init__(
+        self, examinees: Examinees, size: int, columns: dict[str, Array], recorded: Responses | None = None
+    ) -> None:
         self.examinees, self.size, self._recorded = examinees, size, recorded
         self._columns = {name.lower(): values for name, values in columns.items()}
         self._theta = self._columns.pop("true_theta", None)

@@ -70,7 +70,9 @@ class Simulation:
 
     def retire(self, *ids: str) -> None:
         """Takes items out of use for all tests that start from now."""
-        self.publish(live=self.snapshot.live & ~np.isin(np.arange(len(self.snapshot.pool)), self.snapshot.pool.rows(ids)))
+        self.publish(
+            live=self.snapshot.live & ~np.isin(np.arange(len(self.snapshot.pool)), self.snapshot.pool.rows(ids))
+        )
 
     def run(self, report: Callable[[Record], None]) -> None:
         """Runs until the last test ends, and reports each cohort's record in the order of the examinees."""
@@ -113,11 +115,23 @@ class Simulation:
         while True:
             finished = Record.join((yield self.wave_finished()))
             states = self.snapshot.controls
-            updated = {id(control.owner): control.update(states[id(control.owner)], finished) for control in self.scenario.design.controls}
+            updated = {
+                id(control.owner): control.update(states[id(control.owner)], finished)
+                for control in self.scenario.design.controls
+            }
             self.snapshot = replace(self.snapshot, controls=updated)
 
 
-def run_positions(scenario: Scenario, positions: range, report: Callable[[Record], None], cohort_size: int | None = None) -> None:
+def mean_wave(scenario: Scenario) -> int:
+    """About how many examinees start together, on average, in a replication with shared state."""
+    size = scenario.roster.size
+    waves = (1 + np.log(max(1, _WAVE_SHARE * size))) / _WAVE_SHARE
+    return scenario.wave or int(np.clip(size / waves, 1, _LARGEST_DEFAULT_WAVE))
+
+
+def run_positions(
+    scenario: Scenario, positions: range, report: Callable[[Record], None], cohort_size: int | None = None
+) -> None:
     """Tests a range of the roster. With shared state it must be whole replications, which each start afresh."""
     step = scenario.roster.size if scenario.shares_state else max(1, len(positions))
     for start in range(0, len(positions), step):

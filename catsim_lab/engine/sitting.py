@@ -18,7 +18,9 @@ from catsim_lab.engine.snapshot import Snapshot
 from catsim_lab.irt.estimators import Estimate
 
 
-def sitting(env: simpy.Environment, scenario: Scenario, truth: Truth, snapshot: Snapshot) -> Generator[simpy.Event, None, Record]:
+def sitting(
+    env: simpy.Environment, scenario: Scenario, truth: Truth, snapshot: Snapshot
+) -> Generator[simpy.Event, None, Record]:
     """A SimPy process for one cohort. It ends, with the record, when the last of them has finished.
 
     Each examinee's clock advances by one tick per item. Between steps the process waits for the
@@ -68,7 +70,9 @@ def _respond(scenario: Scenario, truth: Truth, cohort: Cohort, items: Ints) -> I
         position = (cohort.n_items[:, None] + (items >= 0).cumsum(axis=1)).ravel()
     pool = scenario.true_pool
     draws = Draws(truth.keys[seats], pool.keys)
-    encounter = Encounter(pool, truth.theta[seats], items.ravel(), position, cohort.max_items, draws, truth.attributes, seats)
+    encounter = Encounter(
+        pool, truth.theta[seats], items.ravel(), position, cohort.max_items, draws, truth.attributes, seats
+    )
     return answers(encounter, scenario.roster.examinees.behaviour).reshape(items.shape)
 
 

@@ -26,6 +26,7 @@ class Estimator(Component):
     """Estimates ability from the answers so far."""
 
     role = "estimator"
+    default_kind = "eap"
 
     def estimate(self, evidence: Evidence) -> Estimate:
         raise NotImplementedError

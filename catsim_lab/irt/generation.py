@@ -92,14 +92,10 @@ class Recipe(Settings):
             offsets = -np.sort(-offsets, axis=1) if self.ordered else offsets
             given["offsets"] = offsets - np.nanmean(offsets, axis=1, keepdims=True)
         attributes = {
-            name: stream.draw(f"attribute {name}", distribution, size)
-            for name, distribution in self.attributes.items()
+            name: stream.draw(f"attribute {name}", distribution, size) for name, distribution in self.attributes.items()
         }
         return Pool(
-            model=model,
-            attributes=attributes,
-            place=lambda row, name: f"generated item {row + 1}, {name}",
-            **given,
+            model=model, attributes=attributes, place=lambda row, name: f"generated item {row + 1}, {name}", **given
         )
 
     def _per_step(self, stream: Stream, name: str, distribution: Distribution, shared: bool = False) -> Floats:
@@ -130,7 +126,12 @@ class Data(NamedTuple):
 
 
 def generate_responses(
-    pool: Pool, n: int | None = None, *, theta: ArrayLike | dict[str, Any] | Distribution | None = None, missing: float = 0, seed: int = 0
+    pool: Pool,
+    n: int | None = None,
+    *,
+    theta: ArrayLike | dict[str, Any] | Distribution | None = None,
+    missing: float = 0,
+    seed: int = 0,
 ) -> Data:
     """Answers of `n` examinees to every item.
 
@@ -153,7 +154,9 @@ def generate_responses(
     return Data(abilities, scores)
 
 
-def standardise(pool: Pool, theta: ArrayLike, *, on: str = "theta", mean: float = 0, sd: float = 1) -> tuple[Pool, Floats]:
+def standardise(
+    pool: Pool, theta: ArrayLike, *, on: str = "theta", mean: float = 0, sd: float = 1
+) -> tuple[Pool, Floats]:
     """Pool and abilities on the scale where `on` ("theta" or "b") has this mean and sample SD."""
     theta = np.asarray(theta, dtype=float)
     if on not in ("theta", "b"):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -86,7 +86,10 @@ class Pool:
         return f"<Pool of {len(self)} items: {', '.join(np.unique(self.model))}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cache": {}}
+        return vars(self) | {"_cache": None, "digest": self.digest}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _cache=_cache_of(state["digest"]))
 
     # Columns
 
@@ -274,7 +277,9 @@ class Pool:
             values[members] = getattr(family, method)(np.flatnonzero(members))
         return values
 
-    def _evaluate(self, method: str, theta: ArrayLike, items: ArrayLike | None, added: tuple[int, ...] = (), fill: float = 0.0) -> Any:
+    def _evaluate(
+        self, method: str, theta: ArrayLike, items: ArrayLike | None, added: tuple[int, ...] = (), fill: float = 0.0
+    ) -> Any:
         """A family's method for any mix of families. `added` sizes the axes that it puts in front."""
         theta = np.asarray(theta, dtype=float)
         rows = np.arange(len(self)) if items is None else np.asarray(items)
@@ -293,6 +298,12 @@ class Pool:
             part = np.asarray(getattr(family, method)(own, _with_axes(rows[where], own.ndim)))
             values[(*map(slice, part.shape[: len(added)]), ..., where)] = part
         return values
+
+
+@lru_cache(maxsize=4)
+def _cache_of(digest: str) -> dict[Hashable, Any]:
+    """A worker gets the same pool with every block, and keeps its tables from one to the next."""
+    return {}
 
 
 def _with_axes(array: Array, axes: int) -> Array:

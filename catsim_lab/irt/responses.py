@@ -68,7 +68,9 @@ def _checked(table: Table, column: str, scores: Floats, top: Ints) -> Floats:
     return scores
 
 
-def _from_wide(table: Table, pool: Pool, names: dict[str, int], id_column: str | None, keep: tuple[str, ...]) -> Responses:
+def _from_wide(
+    table: Table, pool: Pool, names: dict[str, int], id_column: str | None, keep: tuple[str, ...]
+) -> Responses:
     columns: dict[int, str] = {}
     others = []
     for column in table.columns:
@@ -108,7 +110,9 @@ def _from_long(table: Table, pool: Pool, names: dict[str, int], id_column: str) 
     if (item < 0).any():
         row = int(item.argmin())
         label = labels[codes[row]]
-        raise InputError(f"{table.place(row, item_column)}: the pool has no item '{label}'. {suggestion(label, pool.ids)}")
+        raise InputError(
+            f"{table.place(row, item_column)}: the pool has no item '{label}'. {suggestion(label, pool.ids)}"
+        )
     score = _checked(table, score_column, table.numbers(score_column), pool.n_categories[item] - 1)
     people = table.text(id_column)
     if (people == "").any():

@@ -77,9 +77,7 @@ def _not_text(source: str) -> InputError:
     return InputError(f"{source} is not readable as text, a workbook or Parquet. Save it as CSV in UTF-8.")
 
 
-def _records(
-    source: str, lines: Iterable[str], separator: str, first: int
-) -> Iterator[tuple[int, list[str]]]:
+def _records(source: str, lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
     """Each row's cells, with the line on which the row starts."""
     held: list[str] = []
 
@@ -152,16 +150,12 @@ def _splits(rows: list[Row], head: list[str], separator: str, start: int, header
         return False
     if separator == "," and all(_DECIMAL_COMMA.fullmatch(head[row.line - 1]) for row in split):
         # With no header to go by, only what no pair of whole numbers looks like shows a decimal comma.
-        return not header and not any(
-            row.cells[0] in ("-0", "−0") or re.match("0[0-9]", row.cells[1]) for row in split
-        )
+        return not header and not any(row.cells[0] in ("-0", "−0") or re.match("0[0-9]", row.cells[1]) for row in split)
     if header and len(top.cells) == 1:
         # One name over two cells is R's way to write a column with row names.
         labels = {row.cells[0] for row in below}
         one_name = separator != "\t" or " " not in top.cells[0].strip()
         return (
-            one_name
-            and len(labels) == len(below)
-            and all(number(row.cells[-1].strip()) is not None for row in split)
+            one_name and len(labels) == len(below) and all(number(row.cells[-1].strip()) is not None for row in split)
         )
     return separator != " " or any(row.has_number() for row in split) or len(split) == len(below) * header

@@ -61,9 +61,7 @@ def from_rows(source: str, rows: Rows, header: bool, separator: str | None, quot
     columns = [columns[i] for i in kept]
     if len(lines) > 2 and _ends_in_totals(columns):
         raise InputError(f"{source}, {unit} {lines[-1]}: the row holds totals, not data. Remove it.")
-    return Table(
-        source, named(f"{source}, {unit} {top}", (names[i] for i in kept), columns), lines, separator
-    )
+    return Table(source, named(f"{source}, {unit} {top}", (names[i] for i in kept), columns), lines, separator)
 
 
 def _ends_in_totals(columns: list[Column]) -> bool:
@@ -86,9 +84,7 @@ def _columns(source: str, rows: Rows, width: int) -> tuple[list[Column], Ints, I
 
     def store() -> None:
         check_shape(source, len(lines), width)
-        builders.extend(
-            ColumnBuilder(unguarded, len(lines) - len(batch)) for _ in range(len(builders), width)
-        )
+        builders.extend(ColumnBuilder(unguarded, len(lines) - len(batch)) for _ in range(len(builders), width))
         for builder, cells in zip_longest(builders, zip_longest(*batch, fillvalue="")):
             builder.extend(cells or [""] * len(batch))
         batch.clear()

@@ -49,8 +49,7 @@ def as_table(source: object, *, name: str, expect: Collection[str] = ()) -> Tabl
     if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
         return from_frame(name, source)
     raise InputError(
-        f"{name} must be a path, a DataFrame or a mapping of column names to values, "
-        f"not {type(source).__name__}."
+        f"{name} must be a path, a DataFrame or a mapping of column names to values, not {type(source).__name__}."
     )
 
 

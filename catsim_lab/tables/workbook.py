@@ -5,14 +5,7 @@ import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from catsim_lab.errors import InputError, listing
 from catsim_lab.tables.cells import cell_text

@@ -38,11 +38,7 @@ def read_design(study: Study) -> Design:
     test = study["test"]
     _only("study setting", study, "name seed pool examinees test")
     _only("examinee setting", study["examinees"], "n")
-    _only(
-        "test setting",
-        test,
-        "kind selector estimator start_theta length min_items max_items stop exposure content",
-    )
+    _only("test setting", test, "kind selector estimator start_theta length min_items max_items stop exposure content")
     _only("test", [test["kind"]], "cat")
     _only("selector", [str(test["selector"])], "max_info")
     _only("estimator", [str(test["estimator"])], "eap map ml wle")

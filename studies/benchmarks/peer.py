@@ -59,12 +59,7 @@ class Peer:
 def _last_line(command: list[str], stdin: str, timeout: float) -> str:
     try:
         done = subprocess.run(
-            command,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-            env=one_thread_environment(),
+            command, input=stdin, capture_output=True, text=True, timeout=timeout, env=one_thread_environment()
         )
     except subprocess.TimeoutExpired as error:
         raise RunFailedError(f"timed out after {timeout:.0f} s") from error

@@ -49,12 +49,7 @@ def measure_process(command: Sequence[str], folder: Path) -> Usage:
     """
     with tempfile.TemporaryFile() as log:
         with subprocess.Popen(
-            command,
-            cwd=folder,
-            env=one_thread_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            command, cwd=folder, env=one_thread_environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log
         ) as child:
             _, status, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)

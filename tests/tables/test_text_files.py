@@ -68,10 +68,7 @@ def test_forms_of_one_pool(read, form, expect):
     [
         ("  a    b\n 1.5 \t-2\n", {"a": ["1.5"], "b": ["-2"]}),
         ("a b\n0,5 1,5\n2,5 3\n", {"a": ["0,5", "2,5"], "b": ["1,5", "3"]}),
-        (
-            '"a" "b"\n"item 1" 1 2\n"item 2" 3 4\n',
-            {"": ["item 1", "item 2"], "a": ["1", "3"], "b": ["2", "4"]},
-        ),
+        ('"a" "b"\n"item 1" 1 2\n"item 2" 3 4\n', {"": ["item 1", "item 2"], "a": ["1", "3"], "b": ["2", "4"]}),
         ('"theta"\n"1",0.5\n"2",1\n', {"": ["1", "2"], "theta": ["0.5", "1"]}),
         (",theta\nx,0.5\ny,1\n", {"": ["x", "y"], "theta": ["0.5", "1"]}),
         ("# a b\n1 2\n3 4\n", {"a": ["1", "3"], "b": ["2", "4"]}),
@@ -210,9 +207,7 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text, header):
 
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(
-    rows=st.lists(
-        st.lists(st.sampled_from(["", "0", "1", "NA", "-0.5"]), max_size=3), min_size=1, max_size=6
-    ),
+    rows=st.lists(st.lists(st.sampled_from(["", "0", "1", "NA", "-0.5"]), max_size=3), min_size=1, max_size=6),
     separator=st.sampled_from(",;\t|"),
     title=st.sampled_from(["", "Spring responses\n", "# a, b; c\n\n"]),
 )

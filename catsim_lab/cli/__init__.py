@@ -1,0 +1,1 @@
+"""The command line: it parses arguments, calls the API, and shows progress and errors."""

@@ -1,0 +1,124 @@
+"""Tables for the terminal. Users' text goes in as text, never as markup."""
+
+import sys
+from collections.abc import Sequence
+from math import floor, log10
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from catsim_lab.errors import InputError, suggestion
+from catsim_lab.results.loading import Results
+
+if TYPE_CHECKING:
+    from catsim_lab.study.study import Study
+
+_MOST_ROWS = 100
+_MOST_FAILURES = 5
+_HEADLINE = ("bias", "rmse", "mean_se", "mean_length", "max_exposure", "overlap")
+# These are shown whenever a study has them.
+_NOTEWORTHY = ("share_at_bound", "share_relaxed", "share_unscored", "stopped_by_no_items", "failed_replications")
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int, whole: bool = False) -> None:
+    """Columns past the first `labels` are figures. They go into as many tables as the terminal's width needs."""
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
+    shown = [[_printable(cell) for cell in row] for row in (header, *(rows if whole else rows[:_MOST_ROWS]))]
+    widths = [3 + max(map(len, column)) for column in zip(*shown, strict=True)]
+    room = min(console.width, 140) - sum(widths[:labels])
+    parts: list[list[int]] = [[]]
+    for column in range(labels, len(header)):
+        if parts[-1] and sum(widths[each] for each in (*parts[-1], column)) > room:
+            parts.append([])
+        parts[-1].append(column)
+    for part in parts:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        columns = [*range(labels), *part]
+        for column in columns:
+            table.add_column(Text(shown[0][column]), justify="left" if column < labels else "right", overflow="fold")
+        for row in shown[1:]:
+            table.add_row(*(Text(row[column]) for column in columns))
+        console.print()
+        console.print(table)
+    print(f"… and {len(rows) + 1 - len(shown):,} more rows.\n" if len(rows) >= len(shown) else "")
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def _figure(estimate: float, mcse: float | None) -> str:
+    if not mcse:
+        return f"{estimate:.4g}" if abs(estimate) >= 100 or estimate == int(estimate) else f"{estimate:.3f}"
+    decimals = min(4, max(0, 1 - floor(log10(mcse))), 2 if abs(estimate) >= 5 else 4)
+    decimals = max(decimals, 1 if abs(estimate) >= 5 else 3)
+    return f"{estimate:.{decimals}f} ({mcse:.{decimals}f})"
+
+
+def show_results(results: Results, metrics: list[str] | None = None, by: str | None = None) -> None:
+    manifest, columns = results.manifest, results.metrics.breakdowns if by else results.metrics.overall
+    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    if by and by not in columns["by"]:
+        raise InputError(f"--by {by}: this study has no such breakdown. {suggestion(by, columns['by'])}")
+    present = list(dict.fromkeys(columns["metric"]))
+    for name in set(metrics or ()) - {"all", *present}:
+        raise InputError(f"--metric {name}: this study has no such metric. {suggestion(name, present)}")
+    wanted = [name for name in metrics or (*_HEADLINE, *_NOTEWORTHY) if name in present]
+    wanted = present if "all" in (metrics or ()) else wanted
+    cells: dict[tuple[str, ...], dict[str, str]] = {}
+    for record in records:
+        if not by or record["by"] == by:
+            key = (record["condition"], record["level"]) if by else (record["condition"],)
+            cells.setdefault(key, {})[record["metric"]] = _figure(record["estimate"], record["mcse"])
+    levels = {each.condition: list(map(_level, each.levels.values())) for each in manifest.conditions}
+    labels = [*(name.removeprefix("test.") for name in manifest.factors), *([by] if by else [])]
+    rows = [[*levels[key[0]], *key[1:], *(found.get(name, "") for name in wanted)] for key, found in cells.items()]
+    if wanted:
+        _print_table([*labels, *wanted], rows, len(labels), whole=bool(metrics or by))
+    if not results.finished:
+        print(
+            f"UNFINISHED: {results.examinees_done:,} of {results.examinees_planned:,} tests are done. Run the study again to resume."
+        )
+    if manifest.failed:
+        _show_failures(results)
+    print(f"Monte Carlo errors are in brackets. All metrics and trajectories are in {results.folder}")
+
+
+def _level(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _show_failures(results: Results) -> None:
+    failures = results.failures
+    planned = sum(each.replications for each in results.manifest.conditions)
+    lines = [
+        f"{len(failures):,} of {planned:,} replications failed and are left out; see {results.folder / 'failures.csv'}"
+    ]
+    for failure in failures.head(_MOST_FAILURES).itertuples():
+        lines += [
+            f"  {failure.condition}, replication {failure.replication}: {failure.message}",
+            f"    {failure.replay}",
+        ]
+    print("\n".join(map(_printable, lines)), file=sys.stderr)
+
+
+def show_plan(study: "Study") -> None:
+    from joblib import cpu_count
+
+    from catsim_lab.cli.progress import duration
+    from catsim_lab.study.forecast import forecast
+
+    outlines = [condition.outline for condition in study.conditions]
+    rows = [[each.condition, f"{each.pool_size:,}", f"{each.size:,}", f"{each.replications:,}"] for each in outlines]
+    _print_table(["condition", "pool items", "examinees", "replications"], rows, 1, whole=len(rows) <= 1_000)
+    total = sum(each.examinees for each in outlines)
+    print(f"The study is valid: {len(outlines):,} condition{'s' * (len(outlines) > 1)}, {total:,} tests.")
+    seconds, size = forecast(study.conditions)
+    disk = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 0.1):,.1f} MB"
+    print(
+        f"Estimated time: {duration(1 + seconds)} on one core, {duration(2 + seconds / cpu_count())} on {cpu_count()}."
+    )
+    print(f"Estimated disk: {disk}.")

@@ -1,0 +1,146 @@
+"""The commands of `catsim-lab`. Each imports what it needs when it runs, so that help comes at once."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import catsim_lab
+from catsim_lab.errors import ComponentError, InputError, full_report
+
+app = typer.Typer(
+    help="Simulation studies of adaptive tests. Start with `catsim-lab new`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file (TOML).")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"catsim-lab {catsim_lab.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def new(example: Annotated[str, typer.Argument(help="An example's name; `list` shows them.")] = "quickstart") -> None:
+    """Write a commented example study, with its files, into the current folder."""
+    from catsim_lab.cli.examples import copy_example, examples
+
+    if example == "list":
+        print("\n".join(f"{name:20} {question}" for name, question in examples().items()))
+        return
+    written = copy_example(example, Path())
+    print(f"Wrote {', '.join(written)}. Next: catsim-lab run {written[0]}")
+
+
+@app.command()
+def check(study: StudyFile) -> None:
+    """Validate every condition, list them, and estimate time and disk."""
+    from catsim_lab.cli.display import show_plan
+    from catsim_lab.study.study import Study
+
+    show_plan(Study.from_file(study))
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<name>.")] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: all usable cores.")] = None,
+) -> None:
+    """Run or resume a study, and print its summary."""
+    from catsim_lab.cli.display import show_results
+    from catsim_lab.cli.progress import progress
+    from catsim_lab.study.study import Study
+
+    plan = Study.from_file(study)
+    with progress() as observer:
+        results = plan.run(out, jobs=jobs, observer=observer)
+    show_results(results)
+    raise typer.Exit(1 if results.manifest.failed else 0)
+
+
+@app.command()
+def summary(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    metric: Annotated[list[str] | None, typer.Option(help="A metric to show, or `all`. Can be repeated.")] = None,
+    by: Annotated[str | None, typer.Option(help="Break the metrics down by `ability` or `group`.")] = None,
+) -> None:
+    """Print the metrics of a results folder."""
+    from catsim_lab.cli.display import show_results
+    from catsim_lab.results.loading import load
+
+    show_results(load(folder), metric, by)
+
+
+@app.command()
+def replay(
+    study: StudyFile,
+    condition: Annotated[str | None, typer.Option(help="As `check` lists it.")] = None,
+    replication: int = 1,
+    examinee: Annotated[int | None, typer.Option(help="Show this examinee's test, item by item.")] = None,
+) -> None:
+    """Run one replication again in this process. It writes nothing, and shows any error in full."""
+    from catsim_lab.study.study import Study
+
+    tests = Study.from_file(study).replay(condition, replication, examinee)
+    table = (tests.examinees if examinee is None else tests.responses).dropna(axis=1, how="all")
+    print(table.drop(columns=["condition", "replication"], errors="ignore").to_string(index=False, max_rows=200))
+
+
+@app.command()
+def score(
+    responses: Annotated[Path, typer.Argument(help="A column per item, or the columns examinee, item, score.")],
+    pool: Annotated[Path, typer.Option(metavar="FILE", help="The item pool.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where the scores go.")],
+    D: Annotated[float | None, typer.Option("--D", help="The scaling constant, unless the pool states it.")] = None,
+    method: Annotated[str, typer.Option(help="ml, wle, map, eap, or another estimator's name.")] = "eap",
+    id: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of examinee ids.")] = None,
+    format: Annotated[str, typer.Option(help="The pool's layout.")] = "native",
+    model: Annotated[str | None, typer.Option(help="The model of items whose row names none.")] = None,
+    prior_mean: Annotated[str | None, typer.Option(help="A number, or a column of RESPONSES.")] = None,
+    prior_sd: Annotated[str | None, typer.Option(help="A number, or a column of RESPONSES.")] = None,
+    bounds: Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Default: -6 6.")] = None,
+) -> None:
+    """Estimate abilities from recorded answers."""
+    from catsim_lab.cli.scoring import estimator_of, score_file
+    from catsim_lab.irt.pool_files import read_pool
+
+    if out.exists() and any(file.exists() and out.samefile(file) for file in (responses, pool)):
+        raise InputError(f"--out {out} is one of the input files. Choose another name.")
+    estimator = estimator_of(method, prior_mean, prior_sd, bounds)
+    print(score_file(responses, read_pool(pool, D=D, format=format, model=model), estimator, id, out))
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 some work failed, 2 bad input, 130 interrupted."""
+    # Work is spread over processes. Threads inside the linear algebra would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A batch queue's polite kill then cleans up like Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="catsim-lab")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except ComponentError as error:
+        print(f"{full_report(error)}Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except OSError as error:
+        print(f"Error: {error}. Finished work is kept; mend the cause and run again.", file=sys.stderr)
+        sys.exit(1)

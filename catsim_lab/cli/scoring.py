@@ -1,0 +1,38 @@
+"""The `score` command's options and its file."""
+
+from pathlib import Path
+from typing import Any
+
+from catsim_lab.errors import InputError, located
+from catsim_lab.irt.estimators import Estimator
+from catsim_lab.irt.pool import Pool
+from catsim_lab.irt.responses import read_responses
+from catsim_lab.irt.scoring import score_columns
+from catsim_lab.tables import write_csv
+
+
+def estimator_of(method: str, mean: str | None, sd: str | None, bounds: tuple[float, float] | None) -> Estimator:
+    prior: dict[str, Any] = {}
+    for name, text in {"mean": mean, "sd": sd}.items():
+        if text is not None:
+            try:
+                prior[name] = float(text)
+            except ValueError:
+                prior |= {"kind": "personal", f"{name}_column": text}
+    given = {"prior": prior, "bounds": bounds}
+    return Estimator.of({"kind": method} | {name: value for name, value in given.items() if value})
+
+
+def score_file(source: Path, pool: Pool, estimator: Estimator, id: str | None, out: Path) -> str:
+    """Writes the scores, and returns a line about them."""
+    if out.is_dir() or out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise InputError(f"--out {out}: the scores are written as CSV. Give a file name that ends in .csv.")
+    responses = read_responses(source, pool, id=id, keep=estimator.attributes_read())
+    with located(str(source)):
+        columns = score_columns(responses, pool, estimator)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_csv(out, columns)
+    counts = {"at a bound": columns["at_bound"].sum(), "without any answer": (columns["n_items"] == 0).sum()}
+    remarks = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
+    unread = f" Not read as items: {', '.join(responses.attributes)}." if responses.attributes else ""
+    return f"Scored {len(responses):,} examinees into {out}{remarks}.{unread}"

@@ -1,0 +1,1 @@
+"""The results folder: its tables, how they are written and read, and their metrics."""

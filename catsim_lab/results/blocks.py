@@ -1,0 +1,108 @@
+"""A block of work: its files, and the receipt without which they do not count."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from catsim_lab.results.parquet import TableWriter
+from catsim_lab.results.schemas import BLOCK_TABLES
+from catsim_lab.tables import replacing
+
+RECEIPTS = "receipts"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A condition's examinees at the roster positions from `start` up to `stop`."""
+
+    condition: str
+    fingerprint: str
+    size: int
+    start: int
+    stop: int
+
+    @property
+    def replications(self) -> range:
+        return range(self.start // self.size + 1, (self.stop - 1) // self.size + 2)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A replication that raised, with the command that runs it again."""
+
+    condition: str
+    replication: int
+    message: str
+    replay: str
+    traceback: str
+
+
+@dataclass(frozen=True)
+class Block:
+    """`sizes` holds the bytes of each table's file, by which a damaged one is known."""
+
+    name: str
+    pieces: list[Piece]
+    failures: list[Failure] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def new(cls, order: str, pieces: list[Piece]) -> "Block":
+        """`order` sorts the files, so that a table reads in the order of the study. The rest is unique."""
+        return cls(f"{order}-{os.urandom(4).hex()}", pieces)
+
+    @classmethod
+    def read(cls, receipt: Path) -> "Block":
+        saved = json.loads(receipt.read_text(encoding="utf-8"))
+        pieces, failures = (
+            [Piece(**each) for each in saved["pieces"]],
+            [Failure(**each) for each in saved["failures"]],
+        )
+        return cls(receipt.stem, pieces, failures, saved["sizes"])
+
+    def file(self, folder: Path, table: str) -> Path:
+        return folder / table / f"{self.name}.parquet"
+
+    def receipt(self, folder: Path) -> Path:
+        return folder / RECEIPTS / f"{self.name}.json"
+
+    def draft(self, folder: Path, table: str) -> Path:
+        # It takes both the dot and the suffix to hide a file from readers of Parquet folders.
+        return folder / table / f".{self.name}.tmp"
+
+    def is_whole(self, folder: Path) -> bool:
+        files = {table: self.file(folder, table) for table in self.sizes}
+        return all(file.is_file() and file.stat().st_size == self.sizes[table] for table, file in files.items())
+
+    @contextmanager
+    def writers(self, folder: Path) -> Iterator[dict[str, TableWriter]]:
+        """Writers of the block's drafts, which stay hidden until `commit`."""
+        with ExitStack() as stack:
+            yield {table: stack.enter_context(TableWriter(self.draft(folder, table), table)) for table in BLOCK_TABLES}
+
+    def commit(self, folder: Path) -> None:
+        """Shows the drafts, then writes the receipt.
+
+        Only the process that holds the folder's lock does this, so a worker that outlives a killed run
+        cannot add rows behind the next run's back.
+        """
+        for table in BLOCK_TABLES:
+            self.sizes[table] = self.draft(folder, table).replace(self.file(folder, table)).stat().st_size
+        with replacing(self.receipt(folder)) as temporary:
+            temporary.write_text(json.dumps(asdict(self)), encoding="utf-8")
+
+
+def read_blocks(folder: Path) -> list[Block]:
+    """The blocks that count: those with a readable receipt and whole files."""
+    blocks = []
+    for receipt in sorted((folder / RECEIPTS).glob("*.json")):
+        try:
+            block = Block.read(receipt)
+        except (ValueError, KeyError, TypeError):
+            continue
+        if block.is_whole(folder):
+            blocks.append(block)
+    return blocks

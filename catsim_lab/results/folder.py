@@ -1,0 +1,176 @@
+"""Keeping a results folder true to the current study, without ever deleting a result."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from itertools import count, groupby
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from catsim_lab.errors import InputError
+from catsim_lab.results.blocks import RECEIPTS, Block, Failure, Piece, read_blocks
+from catsim_lab.results.columns import numbers, to_numpy
+from catsim_lab.results.manifest import MANIFEST, Manifest
+from catsim_lab.results.parquet import batches
+from catsim_lab.results.schemas import BLOCK_TABLES, SCHEMAS
+
+SUPERSEDED = "superseded"
+ITEMS = "items/items.parquet"
+DERIVED = ("summary.csv", "breakdowns.csv", "failures.csv", "conditions.parquet", ITEMS)
+_FOLDERS = (*SCHEMAS, RECEIPTS)
+
+
+@contextmanager
+def opened(path: Path, manifest: Manifest) -> Iterator["Folder"]:
+    """The folder, locked against other runs, and holding only what is part of this study."""
+    if (path / MANIFEST).exists():
+        Manifest.read(path)
+    elif taken := [name for name in (*_FOLDERS, *DERIVED) if (path / name).exists()]:
+        raise InputError(f"{path} holds '{taken[0]}' but is no results folder. Choose another folder with --out.")
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {path}. Wait for it, or choose another folder with --out."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another folder with --out.") from None
+    with lock:
+        folder = Folder(path, manifest)
+        try:
+            folder.settle()
+            yield folder
+        finally:
+            folder.remove_drafts()
+
+
+class Folder:
+    """A locked results folder. `superseded` counts the examinees whose rows this run has moved aside."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest = path, manifest
+        self.blocks: list[Block] = []
+        self.superseded = 0
+        self._outlines = {outline.condition: outline for outline in manifest.conditions}
+
+    def add(self, block: Block) -> None:
+        block.commit(self.path)
+        self.blocks.append(block)
+
+    def remove_drafts(self) -> None:
+        for name in ("", *_FOLDERS):
+            for draft in (self.path / name).glob(".*.tmp"):
+                draft.unlink(missing_ok=True)
+
+    def missing(self) -> dict[str, list[range]]:
+        """Per condition, the positions that no block holds."""
+        done: dict[str, list[tuple[int, int]]] = {name: [] for name in self._outlines}
+        for block in self.blocks:
+            for piece in block.pieces:
+                done[piece.condition].append((piece.start, piece.stop))
+        gaps = {}
+        for name, spans in done.items():
+            edges = [0, *(edge for span in sorted(spans) for edge in span), self._outlines[name].examinees]
+            gaps[name] = [range(*gap) for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
+        return gaps
+
+    def settle(self) -> None:
+        """Moves aside whatever is outdated, damaged or unreceipted, and writes the manifest."""
+        self.blocks = read_blocks(self.path)
+        if any(self._kept(piece, {}) != [piece] for block in self.blocks for piece in block.pieces):
+            shutil.copy(self.path / MANIFEST, self.attic)
+            for name in DERIVED:
+                self._move_aside(self.path / name)
+        self.manifest.write(self.path)
+        counted = {block.name for block in self.blocks}
+        for name in _FOLDERS:
+            (self.path / name).mkdir(exist_ok=True)
+        for name in (RECEIPTS, *BLOCK_TABLES):
+            for file in (self.path / name).glob("[!.]*"):
+                if file.stem not in counted:
+                    self._move_aside(file)
+        self.prune()
+
+    def prune(self) -> list[Failure]:
+        """Takes out the rows of outdated conditions and of failed replications, and returns the failures."""
+        failures = {(each.condition, each.replication): each for block in self.blocks for each in block.failures}
+        failed: dict[str, set[int]] = {}
+        for condition, replication in failures:
+            failed.setdefault(condition, set()).add(replication)
+        blocks, self.blocks = self.blocks, []
+        # A block that names failures goes last: until it does, a kill cannot make the run forget them.
+        for block in sorted(blocks, key=lambda block: bool(block.failures)):
+            kept = [part for piece in block.pieces for part in self._kept(piece, failed)]
+            if kept == block.pieces:
+                self.blocks.append(block)
+            else:
+                self._split(block, kept)
+        self.blocks.sort(key=lambda block: block.name)
+        order = {name: place for place, name in enumerate(self._outlines)}
+        return sorted(failures.values(), key=lambda each: (order.get(each.condition, -1), each.replication))
+
+    def _kept(self, piece: Piece, failed: Mapping[str, Set[int]]) -> list[Piece]:
+        outline = self._outlines.get(piece.condition)
+        if outline is None or outline.fingerprint != piece.fingerprint or piece.start >= outline.examinees:
+            return []
+        piece = replace(piece, stop=min(piece.stop, outline.examinees))
+        if piece.condition not in failed:
+            return [piece]
+        runs = groupby(piece.replications, lambda replication: replication in failed[piece.condition])
+        good = [list(run) for has_failed, run in runs if not has_failed]
+        spans = [((run[0] - 1) * piece.size, run[-1] * piece.size) for run in good]
+        return [replace(piece, start=max(start, piece.start), stop=min(stop, piece.stop)) for start, stop in spans]
+
+    def _split(self, block: Block, kept: list[Piece]) -> None:
+        """The whole block moves aside first, so a kill at any point costs a rerun and never a row."""
+        self._move_aside(block.receipt(self.path))
+        for table in BLOCK_TABLES:
+            self._move_aside(block.file(self.path, table))
+        if not block.failures:
+            self.superseded += sum(each.stop - each.start for each in block.pieces)
+            self.superseded -= sum(each.stop - each.start for each in kept)
+        if not kept:
+            return
+        current = Block.new(block.name.partition("-")[0], kept)
+        with current.writers(self.path) as ours, block.writers(self.attic) as old:
+            for table in BLOCK_TABLES:
+                for batch in batches(block.file(self.attic, table), table):
+                    keep = _belongs(batch, kept)
+                    ours[table].add_batch(batch.filter(numbers(keep, pa.bool_())))
+                    old[table].add_batch(batch.filter(numbers(~keep, pa.bool_())))
+        self.add(current)
+        block.commit(self.attic)
+
+    @cached_property
+    def attic(self) -> Path:
+        """This run's folder under `superseded/`."""
+        stem = self.path / SUPERSEDED / datetime.now().strftime("%Y-%m-%d_%H%M%S")
+        paths = (stem.with_name(f"{stem.name}_{number}") if number > 1 else stem for number in count(1))
+        path = next(path for path in paths if not path.exists())
+        path.mkdir(parents=True)
+        return path
+
+    def _move_aside(self, file: Path) -> None:
+        if file.exists():
+            target = self.attic / file.relative_to(self.path)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
+
+
+def _belongs(batch: pa.RecordBatch, pieces: list[Piece]) -> np.ndarray:
+    codes, labels = to_numpy(batch.column("condition"))
+    replication = np.asarray(to_numpy(batch.column("replication")))
+    code_of = {label: code for code, label in enumerate(labels)}
+    wanted = [
+        (code_of[piece.condition] << 32) + np.arange(piece.replications.start, piece.replications.stop)
+        for piece in pieces
+        if piece.condition in code_of
+    ]
+    return np.isin((np.asarray(codes) << 32) + replication, np.concatenate([np.empty(0, int), *wanted]))

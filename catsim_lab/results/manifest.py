@@ -1,0 +1,50 @@
+"""The manifest: what a results folder holds, and what made it."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from catsim_lab.errors import InputError
+from catsim_lab.results.outline import Outline
+from catsim_lab.results.schemas import FORMAT
+from catsim_lab.tables import replacing
+
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`finished` is true once every replication has run or failed, and the summary is written."""
+
+    name: str
+    study: dict[str, Any]
+    factors: list[str]
+    conditions: list[Outline]
+    inputs: dict[str, str]
+    versions: dict[str, str]
+    finished: bool = False
+    failed: dict[str, list[int]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise InputError(f"{folder} is no results folder: it has no {MANIFEST}. Give the folder that `run` wrote.")
+        try:
+            saved = json.loads(path.read_text(encoding="utf-8"))
+            version = saved.pop("format_version")
+            if version <= FORMAT:
+                return cls(**saved | {"conditions": [Outline(**each) for each in saved["conditions"]]})
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{path} is damaged, or not from catsim-lab ({error!r:.80}). Restore it, or use another folder."
+            ) from None
+        raise InputError(f"{path} has format {version}, from a newer catsim-lab. Upgrade the package to open it.")
+
+    def write(self, folder: Path) -> None:
+        content = {"format_version": FORMAT, **vars(self), "conditions": [vars(each) for each in self.conditions]}
+        # Python's fast encoder does not indent, which matters with thousands of conditions.
+        text = json.dumps(content, indent=1 if len(self.conditions) <= 200 else None, ensure_ascii=False)
+        with replacing(folder / MANIFEST) as temporary:
+            temporary.write_text(text + "\n", encoding="utf-8")

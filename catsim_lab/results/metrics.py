@@ -1,0 +1,150 @@
+"""The metrics of one condition: overall, by ability and by group."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Floats, Ints
+from catsim_lab.engine.design import OUT_OF_ITEMS
+from catsim_lab.results.columns import Coded, Columns
+from catsim_lab.results.outline import Outline
+from catsim_lab.results.rows import summed_by
+from catsim_lab.results.statistics import (
+    CORRELATION,
+    MEAN,
+    ROOT_MEAN_SQUARE,
+    SHARE,
+    Figures,
+    Statistic,
+    over_replications,
+    over_units,
+)
+
+COLUMNS_USED = [
+    "condition",
+    "replication",
+    "true_theta",
+    "theta",
+    "se",
+    "n_items",
+    "stop_reason",
+    "at_bound",
+    "group",
+    "ability_band",
+    "relaxed",
+]
+
+_Z95 = 1.959963984540054
+# Listed only where they are not zero.
+_MISHAPS = ("share_at_bound", "share_relaxed", "share_unscored", f"stopped_by_{OUT_OF_ITEMS}")
+
+
+def _recoded(column: Coded, labels: list[str], other: int) -> Ints:
+    place = {label: code for code, label in enumerate(labels)}
+    return np.array([*(place.get(label, other) for label in column.labels), other])[column.codes]
+
+
+def _measures(rows: Any, outline: Outline) -> Iterator[tuple[str, Statistic, tuple[Array, ...]]]:
+    """Each metric with its values per examinee. NaN leaves an examinee out of that metric."""
+    theta, truth = rows["theta"], rows["true_theta"]
+    se = np.where(rows["at_bound"], np.nan, rows["se"])
+    if outline.knows_theta:
+        error = theta - truth
+        yield "bias", MEAN, (error,)
+        yield "rmse", ROOT_MEAN_SQUARE, (error,)
+        yield "correlation", CORRELATION, (truth, theta)
+        yield "coverage", SHARE, (np.where(np.isnan(se), np.nan, np.abs(error) <= _Z95 * se),)
+    yield "mean_theta", MEAN, (theta,)
+    yield "mean_se", MEAN, (se,)
+    yield "mean_length", MEAN, (rows["n_items"],)
+    reasons = [*dict.fromkeys(outline.stop_reasons), OUT_OF_ITEMS]
+    reason = _recoded(rows["stop_reason"], reasons, -1)
+    for code, name in enumerate(reasons):
+        if len(reasons) > 2 or name == OUT_OF_ITEMS:
+            yield f"stopped_by_{name}", SHARE, (reason == code,)
+    yield "share_at_bound", SHARE, (rows["at_bound"],)
+    yield "share_relaxed", SHARE, (rows["relaxed"] > 0,)
+    yield "share_unscored", SHARE, (np.isnan(theta),)
+
+
+def _slices(cells: Floats) -> Floats:
+    """From (replication, group, band, …) to (replication, slice, …): all, then each band, then each group."""
+    return np.concatenate([cells.sum(axis=(1, 2))[:, None], cells.sum(axis=1), cells.sum(axis=2)], axis=1)
+
+
+def slice_labels(outline: Outline) -> list[tuple[str, str] | None]:
+    """(by, level) for each slice, or None for one that is not reported. The first is the whole."""
+    by = "ability" if outline.knows_theta else "estimate"
+    groups = [("group", group) for group in outline.groups]
+    return [("", ""), *((by, band) for band in outline.bands), None, *(groups or [None])]
+
+
+def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: Columns) -> dict[str, Figures]:
+    """Each metric's figures, with an entry per slice."""
+    groups, bands = outline.cells
+    shape = (1 if outline.independent else outline.replications, groups, bands)
+    sizes = np.zeros(outline.replications * groups * bands)
+    totals: dict[str, tuple[Statistic, Floats]] = {}
+    rows: Any
+    for rows in examinees:
+        cell = _recoded(rows["group"], outline.groups, 0) * bands + _recoded(
+            rows["ability_band"], outline.bands, bands - 1
+        )
+        place = (rows["replication"] - 1).astype(np.intp) * (groups * bands) + cell
+        sizes += np.bincount(place, minlength=len(sizes))
+        # Sorted once, every sum is a pass over contiguous runs.
+        key = cell if outline.independent else place
+        order = np.argsort(key.astype(np.uint16) if key.max() < 2**16 else key, kind="stable")
+        starts = np.flatnonzero(np.diff(key[order], prepend=-1))
+        for name, statistic, values in _measures(rows, outline):
+            arrays = [part[order].astype(float) for part in values]
+            missing = np.isnan(arrays[-1])
+            terms = statistic.terms(*arrays)
+            terms = [np.where(missing, 0.0, term) for term in terms] if missing.any() else terms
+            _, sums = totals.setdefault(name, (statistic, np.zeros((int(np.prod(shape)), len(terms)))))
+            sums[key[order[starts]]] += np.transpose([np.add.reduceat(term, starts) for term in terms])
+    figures = {}
+    for name, (statistic, sums) in totals.items():
+        if name not in _MISHAPS or sums[:, 1].any():
+            sliced = _slices(sums.reshape(*shape, -1))
+            figures[name] = (
+                over_units(statistic, sliced[0]) if outline.independent else over_replications(statistic, sliced)
+            )
+    return figures | _exposure(outline, _slices(sizes.reshape(-1, groups, bands)), tallies)
+
+
+def _exposure(outline: Outline, examinees: Floats, tallies: Any) -> dict[str, Figures]:
+    """Computed per replication and slice, then averaged. `examinees` is replication by slice."""
+    (groups, bands), items = outline.cells, outline.pool_size
+    replication, count = (tallies["replication"] - 1).astype(np.intp), tallies["count"].astype(float)
+    group, band = np.divmod(tallies["cell"], bands)
+    parts = []
+    for level, levels in ((0, 1), (band, bands), (group, groups)):
+        size = outline.replications * levels
+        keys, given = summed_by((replication * levels + level) * items + tallies["row"], size * items, count)
+        edges = np.searchsorted(keys, np.arange(size + 1) * items)
+        part, used = np.zeros((4, size)), np.diff(edges)
+        starts = edges[:-1][used > 0]
+        part[0] = used
+        part[1:, used > 0] = [
+            np.maximum.reduceat(given, starts),
+            *np.add.reduceat([given, given * given], starts, axis=1),
+        ]
+        parts.append(part.reshape(4, -1, levels))
+    used, most, total, squares = np.concatenate(parts, axis=2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        per_replication = {
+            "max_exposure": most / examinees,
+            "unused_share": np.where(examinees > 0, 1 - used / items, np.nan),
+            # Σ (rate − mean rate)² / mean rate (Chang and Ying, 1999).
+            "exposure_chi_square": (squares * items / total - total) / examinees,
+            # The items that two examinees share, on average, over the mean length.
+            "overlap": (squares - total) / ((examinees - 1) * total),
+        }
+    figures = {}
+    for name, values in per_replication.items():
+        known = np.isfinite(values)
+        values = np.where(known, values, 0.0)
+        figures[name] = over_units(MEAN, np.stack([known, values, values * values], axis=-1).sum(axis=0))
+    return figures

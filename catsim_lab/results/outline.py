@@ -1,0 +1,54 @@
+"""What the results folder must know about a condition, beyond its rows."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.arrays import Floats, Ints
+
+MOST_BANDS = 200
+
+
+@dataclass(frozen=True)
+class Outline:
+    """One condition, as the manifest holds it.
+
+    `size` is the examinees per replication. `independent` says whether examinees are independent
+    units, which redrawn pools and shared state undo. `bands` label the slices of the ability scale
+    between `band_cuts`: of true ability if `knows_theta`, and otherwise of the estimate.
+    """
+
+    condition: str
+    fingerprint: str
+    size: int
+    replications: int
+    pool_size: int
+    independent: bool
+    knows_theta: bool
+    groups: list[str]
+    bands: list[str]
+    band_cuts: list[float]
+    stop_reasons: list[str]
+    levels: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def examinees(self) -> int:
+        return self.size * self.replications
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        """The number of groups and of bands. The last band holds those without an estimate."""
+        return max(1, len(self.groups)), len(self.bands) + 1
+
+    def band(self, theta: Floats) -> Ints:
+        return np.where(np.isnan(theta), len(self.bands), np.searchsorted(self.band_cuts, theta, side="right"))
+
+
+def ability_bands(cuts: list[float], grid: Floats | None = None) -> tuple[list[str], list[float]]:
+    """Labels and cuts: a band per point of a `grid` of abilities, or else the intervals between `cuts`."""
+    if grid is not None and len(grid) <= MOST_BANDS:
+        return [f"{point:.12g}" for point in grid], ((grid[1:] + grid[:-1]) / 2).tolist()
+    return [f"[{low:.12g}, {high:.12g})" for low, high in pairwise([-np.inf, *cuts, np.inf])], cuts

@@ -1,0 +1,93 @@
+"""Writing and reading one Parquet file of a table."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catsim_lab.arrays import Array
+from catsim_lab.results.columns import Coded, Columns, assembled, encoded, to_numpy
+from catsim_lab.results.schemas import SCHEMAS
+
+_ROWS_PER_GROUP = 100_000
+# Estimates hardly compress, and trying doubles the time it takes to write them.
+_INCOMPRESSIBLE = ("theta", "se", "true_theta")
+_SMALL_STEPS = ("score", "count", "times_given", "row")
+_FILTERED_ON = ["condition", "replication", "examinee"]
+
+
+class TableWriter:
+    """Streams rows into one file, a row group at a time."""
+
+    def __init__(self, path: Path, table: str) -> None:
+        self._schema = SCHEMAS[table]
+        self._parts: list[Columns] = []
+        self._waiting = self.rows = 0
+        paths = {
+            f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name: field.type
+            for field in self._schema
+        }
+        self._writer = pq.ParquetWriter(
+            path,
+            encoded(self._schema),
+            # Without Arrow's own schema, dictionary columns read back as plain text.
+            store_schema=False,
+            use_dictionary=[name for name, kind in paths.items() if kind == pa.string()],
+            column_encoding={name: "DELTA_BINARY_PACKED" for name in paths if name in _SMALL_STEPS},
+            compression={name: "none" if name in _INCOMPRESSIBLE else "zstd" for name in paths},
+            write_statistics=_FILTERED_ON,
+            write_batch_size=16_384,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        with self._writer:
+            if error is None:
+                self._flush()
+
+    def add(self, columns: Columns) -> None:
+        self._parts.append(columns)
+        self._waiting += len(columns["replication"])
+        if self._waiting >= _ROWS_PER_GROUP or len(self._parts) >= 500:
+            self._flush()
+
+    def add_batch(self, batch: pa.RecordBatch) -> None:
+        """Adds rows that `batches` has read."""
+        self.rows += len(batch)
+        self._writer.write_batch(batch)
+
+    def _flush(self) -> None:
+        if self._waiting:
+            self._writer.write_table(assembled(self._parts, self._schema))
+        self._parts, self._waiting, self.rows = [], 0, self.rows + self._waiting
+
+
+def batches(path: Path, table: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    """The file's rows, a row group at a time, with text dictionary-encoded."""
+    text = [field.name for field in SCHEMAS[table] if field.type == pa.string()]
+    with pq.ParquetFile(path, read_dictionary=text) as file:
+        for group in range(file.num_row_groups):
+            yield from file.read_row_group(group, columns, use_threads=False).to_batches()
+
+
+def by_condition(path: Path, table: str, columns: list[str] | None = None) -> dict[str, list[Columns]]:
+    """The file's rows in NumPy, as the runs of rows that belong to each condition."""
+    found: dict[str, list[Columns]] = {}
+    for batch in batches(path, table, columns):
+        arrays = {name: to_numpy(batch.column(name)) for name in batch.schema.names}
+        codes, labels = arrays.pop("condition")
+        starts = np.flatnonzero(np.diff(codes, prepend=-1))
+        for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
+            rows = {name: _sliced(values, slice(start, stop)) for name, values in arrays.items()}
+            found.setdefault(labels[np.asarray(codes)[start]], []).append(rows)
+    return found
+
+
+def _sliced(values: Array | Coded, rows: slice) -> Array | Coded:
+    return Coded(np.asarray(values.codes)[rows], values.labels) if isinstance(values, Coded) else values[rows]

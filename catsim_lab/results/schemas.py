@@ -1,0 +1,52 @@
+"""The tables of a results folder. Each has one schema in every study; unused columns are null."""
+
+import pyarrow as pa
+
+FORMAT = 1
+
+_TEXT, _WHOLE, _NUMBER, _FLAG = pa.string(), pa.int32(), pa.float64(), pa.bool_()
+_NUMBERS = pa.list_(_NUMBER)
+
+PARAMETERS = {"a": _NUMBER, "b": _NUMBER, "c": _NUMBER, "u": _NUMBER}
+PARAMETERS |= {"steps": _NUMBERS, "slopes": _NUMBERS, "intercepts": _NUMBERS}
+
+
+def _schema(always: dict[str, pa.DataType], optional: dict[str, pa.DataType]) -> pa.Schema:
+    always = {"condition": _TEXT, "replication": _WHOLE} | always
+    return pa.schema([*(pa.field(name, kind, False) for name, kind in always.items()), *optional.items()])
+
+
+SCHEMAS = {
+    "examinees": _schema(
+        {"examinee": _WHOLE},
+        {
+            "true_theta": _NUMBER,
+            "theta": _NUMBER,
+            "se": _NUMBER,
+            "n_items": _WHOLE,
+            "stop_reason": _TEXT,
+            "at_bound": _FLAG,
+            "group": _TEXT,
+            "ability_band": _TEXT,
+            "source_id": _TEXT,
+            "relaxed": _WHOLE,
+            "arrived": _NUMBER,
+            "started": _NUMBER,
+            "finished": _NUMBER,
+        },
+    ),
+    "responses": _schema(
+        {"examinee": _WHOLE, "position": _WHOLE, "item": _TEXT, "score": _WHOLE},
+        {"theta": _NUMBER, "se": _NUMBER, "seconds": _NUMBER},
+    ),
+    "items": _schema(
+        {"item": _TEXT, "times_given": _WHOLE, "model": _TEXT, "D": _NUMBER},
+        PARAMETERS | {f"true_{name}": kind for name, kind in PARAMETERS.items()},
+    ),
+    # Partial counts of items given, which add up across blocks. `cell` codes the group and the
+    # ability band, and `row` is the item's row in the pool.
+    "tallies": _schema({"cell": _WHOLE, "row": _WHOLE, "count": _WHOLE}, {}),
+}
+
+BLOCK_TABLES = ("examinees", "responses", "tallies")
+"""The tables that every block of work adds a file to."""

@@ -1,0 +1,134 @@
+"""The summary of a study, and the other files that are derived from its blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catsim_lab.arrays import Array
+from catsim_lab.irt.pool import Pool
+from catsim_lab.results.blocks import Block, Failure
+from catsim_lab.results.columns import Columns, plain
+from catsim_lab.results.folder import ITEMS
+from catsim_lab.results.manifest import Manifest
+from catsim_lab.results.metrics import COLUMNS_USED, condition_metrics, slice_labels
+from catsim_lab.results.outline import Outline
+from catsim_lab.results.parquet import TableWriter, by_condition
+from catsim_lab.results.rows import item_rows
+from catsim_lab.tables import replacing, write_csv
+
+PoolsOf = Callable[[str, Sequence[int]], Iterator[tuple[Sequence[int], Pool, Pool]]]
+"""For a condition's replications: each set that shares its pools, with the operational and the true pool."""
+
+_FIGURES = ("metric", "estimate", "mcse", "n")
+_ITEM_ROWS_AT_ONCE = 100_000
+
+
+class Summary(NamedTuple):
+    """The columns of `summary.csv` and of `breakdowns.csv`."""
+
+    overall: dict[str, list[Any]]
+    breakdowns: dict[str, list[Any]]
+
+
+def summarise(
+    folder: Path,
+    manifest: Manifest,
+    blocks: list[Block],
+    each: Callable[[Outline, list[int], Columns], None] | None = None,
+) -> Summary:
+    """Reads a block at a time. `each` is also told every condition's replications and tallies."""
+    holders: dict[str, dict[str, Block]] = {}
+    replications: dict[str, set[int]] = {}
+    for block in blocks:
+        for piece in block.pieces:
+            holders.setdefault(piece.condition, {})[block.name] = block
+            replications.setdefault(piece.condition, set()).update(piece.replications)
+
+    @lru_cache(maxsize=4)
+    def read(path: Path, table: str) -> dict[str, list[Columns]]:
+        return by_condition(path, table, COLUMNS_USED if table == "examinees" else None)
+
+    def runs(condition: str, table: str) -> Iterator[Columns]:
+        for block in holders.get(condition, {}).values():
+            yield from read(block.file(folder, table), table).get(condition, [])
+
+    overall, breakdowns = [], []
+    for outline in manifest.conditions:
+        name, labels = outline.condition, slice_labels(outline)
+        head = (name, *outline.levels.values())
+        parts: list[Any] = list(runs(name, "tallies"))
+        tallies = {
+            column: np.concatenate([np.empty(0, np.int32), *(part[column] for part in parts)])
+            for column in ("replication", "cell", "row", "count")
+        }
+        metrics = condition_metrics(outline, runs(name, "examinees"), tallies)
+        rows = {metric: _rounded(figures) for metric, figures in metrics.items()}
+        for place, label in enumerate(labels):
+            for metric, figures in rows.items():
+                if label and figures[place][0] is not None:
+                    row = (metric, *figures[place])
+                    overall.append((*head, *row)) if place == 0 else breakdowns.append((name, *label, *row))
+        if failed := len(manifest.failed.get(name, [])):
+            overall.append((*head, "failed_replications", failed, None, outline.replications))
+        if each is not None:
+            each(outline, sorted(replications.get(name, ())), tallies)
+    return Summary(
+        _columns(("condition", *manifest.factors, *_FIGURES), overall),
+        _columns(("condition", "by", "level", *_FIGURES), breakdowns),
+    )
+
+
+def _rounded(figures: Sequence[Array]) -> list[tuple[float | None, float | None, int]]:
+    """Rounding hides the last digits, which follow the order in which blocks were added up."""
+    estimate, mcse, n = (part.tolist() for part in figures)
+
+    def short(value: float, digits: int) -> float | None:
+        return float(f"{value:.{digits}g}") if abs(value) < np.inf else None
+
+    return [(short(a, 10), short(b, 6), int(c)) for a, b, c in zip(estimate, mcse, n, strict=True)]
+
+
+def _columns(names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> dict[str, list[Any]]:
+    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+
+
+def write_conditions(folder: Path, manifest: Manifest) -> None:
+    rows = [(outline.condition, *outline.levels.values()) for outline in manifest.conditions]
+    columns = _columns(("condition", *manifest.factors), rows)
+    with replacing(folder / "conditions.parquet") as temporary:
+        pq.write_table(pa.Table.from_arrays(list(map(plain, columns.values())), list(columns)), temporary)
+
+
+def write_derived(
+    folder: Path, manifest: Manifest, blocks: list[Block], failures: list[Failure], pools_of: PoolsOf
+) -> Summary:
+    """Writes `items/`, the summary, the breakdowns and the list of failures."""
+    with replacing(folder / ITEMS) as temporary, TableWriter(temporary, "items") as items:
+
+        def add_items(outline: Outline, replications: list[int], tallies: Any) -> None:
+            order = np.argsort(tallies["replication"], kind="stable")
+            replication, row, count = (tallies[name][order] for name in ("replication", "row", "count"))
+            size, step = outline.pool_size, 1 + _ITEM_ROWS_AT_ONCE // outline.pool_size
+            for sharing, pool, true_pool in pools_of(outline.condition, replications):
+                for start in range(0, len(sharing), step):
+                    some = np.array(sharing[start : start + step])
+                    rows = slice(*np.searchsorted(replication, [some[0], some[-1] + 1]))
+                    cells = np.searchsorted(some, replication[rows]) * size + row[rows]
+                    given = np.bincount(cells, count[rows], len(some) * size).astype(np.int32)
+                    items.add(item_rows(outline.condition, some, given, pool, true_pool))
+
+        summary = summarise(folder, manifest, blocks, add_items)
+    write_csv(folder / "summary.csv", summary.overall)
+    write_csv(folder / "breakdowns.csv", summary.breakdowns)
+    names = [each.name for each in fields(Failure)]
+    if failures:
+        write_csv(folder / "failures.csv", {name: [getattr(each, name) for each in failures] for name in names})
+    else:
+        (folder / "failures.csv").unlink(missing_ok=True)
+    return summary

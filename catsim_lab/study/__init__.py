@@ -1,0 +1,1 @@
+"""From a study file to conditions, blocks of work and a results folder."""

@@ -1,0 +1,48 @@
+"""The names that `import catsim_lab` offers."""
+
+from catsim_lab.cat import CAT, Linear
+from catsim_lab.cat.roles import Candidates, ContentRule, ExposureControl, Selector, Stopper
+from catsim_lab.engine.behaviour import Behaviour, Encounter
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.plugins import Examinee
+from catsim_lab.engine.population import Examinees
+from catsim_lab.engine.simulation import Simulation
+from catsim_lab.errors import ComponentError, InputError
+from catsim_lab.irt.estimators import Estimate, Estimator
+from catsim_lab.irt.generation import generate_pool, generate_responses, standardise
+from catsim_lab.irt.pool import Pool
+from catsim_lab.irt.pool_files import read_pool, write_pool
+from catsim_lab.irt.scoring import score
+from catsim_lab.results.loading import Results, load
+from catsim_lab.study.study import Study, simulate
+
+__all__ = [
+    "CAT",
+    "Behaviour",
+    "Candidates",
+    "Cohort",
+    "ComponentError",
+    "ContentRule",
+    "Encounter",
+    "Estimate",
+    "Estimator",
+    "Examinee",
+    "Examinees",
+    "ExposureControl",
+    "InputError",
+    "Linear",
+    "Pool",
+    "Results",
+    "Selector",
+    "Simulation",
+    "Stopper",
+    "Study",
+    "generate_pool",
+    "generate_responses",
+    "load",
+    "read_pool",
+    "score",
+    "simulate",
+    "standardise",
+    "write_pool",
+]

@@ -1,0 +1,124 @@
+"""One cell of a study, validated and ready to run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+import catsim_lab.cat  # noqa: F401 (it makes the tests and their components known by name)
+from catsim_lab.engine.design import Design
+from catsim_lab.engine.population import Examinees
+from catsim_lab.engine.scenario import Process, Scenario
+from catsim_lab.engine.simulation import mean_wave, tuned
+from catsim_lab.errors import located
+from catsim_lab.irt.pool import Pool
+from catsim_lab.results.outline import MOST_BANDS, Outline, ability_bands
+from catsim_lab.settings import ONE_OR_MORE, Settings
+from catsim_lab.study.pools import PoolSource
+
+MOST_REPLICATIONS = 1_000_000
+
+
+class Setup(Settings):
+    """The settings of one condition: everything in a study file but `name`, `factors` and `exclude`."""
+
+    seed: int = 0
+    replications: Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)] = 1
+    pool: PoolSource
+    examinees: Examinees
+    test: Design
+    processes: Annotated[list[Process], ONE_OR_MORE] = []
+    wave: PositiveInt | None = None
+    """How many examinees start together under an adaptive exposure control or a process."""
+    ability_cuts: Annotated[list[float], ONE_OR_MORE, Field(max_length=MOST_BANDS - 1)] = [
+        -2.5,
+        -1.5,
+        -0.5,
+        0.5,
+        1.5,
+        2.5,
+    ]
+    """The edges of the ability bands in the breakdowns. A grid of abilities gets a band per point instead."""
+
+    @model_validator(mode="after")
+    def _cuts_ascend(self) -> Self:
+        if any(low >= high for low, high in pairwise(self.ability_cuts)):
+            raise ValueError("ability_cuts must ascend")
+        return self
+
+    def scenario(self, pools: tuple[Pool, Pool]) -> Scenario:
+        """The checked scenario with these operational and true pools."""
+        with located("examinees"):
+            roster = self.examinees.roster(pools[0], self.test.attributes_read())
+        scenario = Scenario(self.test, roster, *pools, self.seed, tuple(self.processes), self.wave)
+        scenario.check()
+        return scenario
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`first` is the scenario of replication 1, and of all others unless the pool varies."""
+
+    setup: Setup
+    first: Scenario
+    outline: Outline
+
+    @classmethod
+    def of(cls, setup: Setup, pools: tuple[Pool, Pool], **identity: Any) -> Self:
+        """`identity` gives the outline's condition, fingerprint, levels and settings."""
+        scenario = setup.scenario(pools)
+        roster = scenario.roster
+        bands, cuts = ability_bands(
+            setup.ability_cuts, None if "ability_cuts" in setup.model_fields_set else roster.grid
+        )
+        outline = Outline(
+            size=roster.size,
+            replications=setup.replications,
+            pool_size=len(scenario.pool),
+            independent=not (setup.pool.varies or scenario.shares_state),
+            knows_theta=roster.knows_theta,
+            groups=roster.groups,
+            bands=bands,
+            band_cuts=cuts,
+            stop_reasons=setup.test.stop_reasons,
+            **identity,
+        )
+        return cls(setup, scenario, outline)
+
+    @property
+    def name(self) -> str:
+        return self.outline.condition
+
+    @property
+    def effort(self) -> float:
+        """Rough seconds per examinee, with the costs of a cohort and a wave spread over its members."""
+        design, pool, size = self.first.design, self.first.pool, self.outline.size
+        together = min(size if self.setup.pool.varies else self.outline.examinees, 2_000)
+        if self.first.shares_state:
+            together = min(together, mean_wave(self.first))
+        return (
+            1e-6 * (design.effort(pool) + 300 * design.longest(pool) / together) + 0.05 * self.setup.pool.varies / size
+        )
+
+    @property
+    def needs_tuning(self) -> bool:
+        """Whether `prepared` has work to do. With a pool that varies, each replication tunes for itself."""
+        return self.setup.test.tuning_examinees > 0 and not self.setup.pool.varies
+
+    def prepared(self) -> Self:
+        return replace(self, first=tuned(self.first)) if self.needs_tuning else self
+
+    def scenario(self, replication: int) -> Scenario:
+        if not self.setup.pool.varies:
+            return self.first
+        return tuned(self.setup.scenario(self.setup.pool.pools(self.setup.seed, replication)))
+
+    def pools(self, replications: Sequence[int]) -> Iterator[tuple[Sequence[int], Pool, Pool]]:
+        """Each set of these replications that shares its pools, with the operational and the true pool."""
+        if not self.setup.pool.varies:
+            yield replications, self.first.pool, self.first.true_pool
+            return
+        for replication in replications:
+            yield [replication], *self.setup.pool.pools(self.setup.seed, replication)

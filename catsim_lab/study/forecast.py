@@ -1,0 +1,61 @@
+"""How long a study will take, and how much disk, from short trial runs."""
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from catsim_lab.engine.record import Record
+from catsim_lab.engine.simulation import mean_wave, run_positions
+from catsim_lab.study.condition import Condition
+from catsim_lab.study.runner import BYTES_PER_EXAMINEE, BYTES_PER_RESPONSE
+
+_MOST_TRIALS = 12
+_TRIAL_SECONDS = 0.15
+_SECONDS_TO_STORE_RESPONSE = 7e-8
+
+
+class Forecast(NamedTuple):
+    cpu_seconds: float
+    disk_bytes: float
+
+
+def forecast(conditions: list[Condition]) -> Forecast:
+    """Tries a sample of the conditions, and scales the rest by their expected effort."""
+    sample = np.random.default_rng(0).permutation(len(conditions))[:_MOST_TRIALS]
+    with threadpool_limits(1):
+        trials = [(conditions[place], _trial(conditions[place])) for place in sample]
+    seconds = sum(trial.cpu_seconds for _, trial in trials) / sum(_effort(each) for each, _ in trials)
+    size = sum(trial.disk_bytes for _, trial in trials) / sum(_responses(each) for each, _ in trials)
+    return Forecast(seconds * sum(map(_effort, conditions)), size * sum(map(_responses, conditions)))
+
+
+def _effort(condition: Condition) -> float:
+    return condition.effort * condition.outline.examinees
+
+
+def _responses(condition: Condition) -> int:
+    return condition.first.design.longest(condition.first.pool) * condition.outline.examinees
+
+
+def _trial(condition: Condition) -> Forecast:
+    outline, scenario = condition.outline, condition.first
+    size = int(
+        np.clip(_TRIAL_SECONDS / condition.effort, 1, outline.examinees if outline.independent else outline.size)
+    )
+    records: list[Record] = []
+    if scenario.shares_state:
+        # Waves grow with the number tested, so the trial takes the mean wave of a whole replication.
+        scenario = replace(scenario, wave=mean_wave(scenario))
+    elif not condition.setup.pool.varies:
+        # The tables that the first cohort fills serve the whole study.
+        run_positions(scenario, range(1 + size // 8), records.append)
+    records.clear()
+    started = time.process_time()
+    run_positions(scenario, range(size), records.append)
+    each, length = (time.process_time() - started) / size, sum(len(record.items) for record in records) / size
+    tuning = scenario.design.tuning_examinees * (outline.replications if condition.setup.pool.varies else 1)
+    seconds = outline.examinees * (each + length * _SECONDS_TO_STORE_RESPONSE) + tuning * each
+    return Forecast(seconds, outline.examinees * (BYTES_PER_EXAMINEE + length * BYTES_PER_RESPONSE))

@@ -1,0 +1,95 @@
+"""Loading users' components by "file.py:Name" or "package.module:Name", here and in workers."""
+
+import ast
+import hashlib
+import importlib
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from catsim_lab.errors import suggestion
+
+
+class Module(NamedTuple):
+    """A plug-in file as it was when the study was read. Unpickling this in a worker installs it there."""
+
+    name: str
+    path: Path
+    source: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _install, tuple(self)
+
+
+def _search_in(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _imported_beside(path: Path, source: bytes, found: dict[Path, bytes]) -> dict[Path, bytes]:
+    """The files in the same folder that this one imports, directly or not, with their contents."""
+    for node in ast.walk(ast.parse(source, str(path))):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+        for top in [path.parent / name.partition(".")[0] for name in names]:
+            for file in (top.with_suffix(".py"), *sorted(top.glob("**/*.py"))):
+                if file.is_file() and file not in found:
+                    found[file] = file.read_bytes()
+                    _imported_beside(path, found[file], found)
+    return found
+
+
+def _install(name: str, path: Path, source: bytes) -> ModuleType:
+    _search_in(path.parent)
+    if name not in sys.modules:
+        # In a notebook or a reused worker, an earlier version of a neighbouring file may be loaded.
+        beside = {str(file) for file in _imported_beside(path, source, {})}
+        for loaded, module in list(sys.modules.items()):
+            if vars(module).get("__file__") in beside and loaded.partition(".")[0] != "catsim_lab":
+                del sys.modules[loaded]
+        importlib.invalidate_caches()
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+class Loader:
+    """Finds plug-ins for the study in `folder`. `modules` lists the files that workers need."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.modules: dict[Path, Module] = {}
+
+    def __call__(self, reference: str) -> Any:
+        place, _, name = reference.strip().rpartition(":")
+        is_file = place.endswith(".py") or (self.folder / f"{place}.py").is_file()
+        path = (self.folder / (place.removesuffix(".py") + ".py")).resolve()
+        if is_file and not path.is_file():
+            raise ValueError(
+                f"there is no file {path}. {suggestion(path.name, (each.name for each in path.parent.glob('*.py')))}"
+            )
+        try:
+            module = _install(*self._module(path)) if is_file else importlib.import_module(place)
+        except Exception as error:
+            raise ValueError(f"{place} cannot be loaded: {type(error).__name__}: {error}") from error
+        if not hasattr(module, name):
+            own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+            raise ValueError(f"{place} has no '{name}'. {suggestion(name, own)}")
+        return getattr(module, name)
+
+    def _module(self, path: Path) -> Module:
+        if path not in self.modules:
+            source = path.read_bytes()
+            digest = hashlib.sha256(b"\0".join([source, *_imported_beside(path, source, {}).values()])).hexdigest()
+            self.modules[path] = Module(f"{PLUGIN_PREFIX}{digest[:24]}", path, source)
+        return self.modules[path]
+
+
+PLUGIN_PREFIX = "catsim_plugin_"
+"""Starts the name of a plug-in file's module. The rest is the hash of the file and the neighbours it imports."""

@@ -1,0 +1,60 @@
+"""Running one replication or one examinee in memory."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from threadpoolctl import threadpool_limits
+
+from catsim_lab.engine.record import Record
+from catsim_lab.engine.simulation import run_positions
+from catsim_lab.errors import InputError
+from catsim_lab.results.columns import assembled
+from catsim_lab.results.outline import Outline
+from catsim_lab.results.rows import record_rows
+from catsim_lab.results.schemas import SCHEMAS
+from catsim_lab.study.condition import Condition
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Tests:
+    """Finished tests, with the same tables as a results folder."""
+
+    __test__ = False  # It is no test class, whatever pytest makes of the name.
+
+    def __init__(self, records: list[Record], outline: Outline, examinee: int | None = None) -> None:
+        self._rows = [record_rows(record, outline) for record in records]
+        self._examinee = examinee
+
+    def _table(self, name: str) -> "pd.DataFrame":
+        frame = assembled([rows[name] for rows in self._rows], SCHEMAS[name]).cast(SCHEMAS[name]).to_pandas()
+        return frame if self._examinee is None else frame[frame["examinee"] == self._examinee].reset_index(drop=True)
+
+    @cached_property
+    def examinees(self) -> "pd.DataFrame":
+        """A row per test taken."""
+        return self._table("examinees")
+
+    @cached_property
+    def responses(self) -> "pd.DataFrame":
+        """A row per item given."""
+        return self._table("responses")
+
+    def __repr__(self) -> str:
+        return f"<Tests: {len(self.examinees):,} examinees, {len(self.responses):,} responses>"
+
+
+def replayed(condition: Condition, replication: int, examinee: int | None) -> Tests:
+    outline = condition.outline
+    for name, value, most in (("replication", replication, outline.replications), ("examinee", examinee, outline.size)):
+        if value is not None and not 1 <= value <= most:
+            raise InputError(f"There is no {name} {value}. Choose one from 1 to {most}.")
+    positions = range((replication - 1) * outline.size, replication * outline.size)
+    records: list[Record] = []
+    with threadpool_limits(1):
+        scenario = condition.prepared().scenario(replication)
+        if examinee is not None and not scenario.shares_state:
+            positions = positions[examinee - 1 : examinee]
+        run_positions(scenario, positions, records.append)
+    return Tests(records, outline, examinee)

@@ -1,0 +1,204 @@
+"""A study: settings, crossed with factors into conditions."""
+
+import platform
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import catsim_lab
+from catsim_lab.engine.design import Design
+from catsim_lab.engine.population import Examinees
+from catsim_lab.errors import InputError, located, suggestion
+from catsim_lab.irt.pool import Pool
+from catsim_lab.results.loading import Results
+from catsim_lab.results.manifest import Manifest
+from catsim_lab.settings import explained
+from catsim_lab.study.condition import Condition, Setup
+from catsim_lab.study.factors import Cell, cells
+from catsim_lab.study.fingerprints import Fingerprinter
+from catsim_lab.study.loader import Loader
+from catsim_lab.study.pools import PoolSource
+from catsim_lab.study.replay import Tests, replayed
+from catsim_lab.study.runner import Observer, run_conditions
+
+LARGEST_FILE = 10_000_000
+DEEPEST_NESTING = 20
+
+_LIBRARIES = ("numpy", "scipy", "simpy", "pyarrow", "joblib", "ortools", "pydantic")
+
+
+class Study:
+    """Takes the keys of a study file, as plain tables or as objects, and validates every condition at once.
+
+    `pool` may be a `Pool`, and a component may be an object, a class or a function.
+    """
+
+    def __init__(self, *, name: str = "study", factors: Any = None, exclude: Any = (), **settings: Any) -> None:
+        self._read(None, {"name": name, "factors": factors or {}, "exclude": exclude, **settings})
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> "Study":
+        """Reads a TOML study file. Paths in it are relative to it."""
+        path = Path(path)
+        study = cls.__new__(cls)
+        study._read(path, {"name": path.stem} | _parsed(path))
+        return study
+
+    def _read(self, path: Path | None, given: dict[str, Any]) -> None:
+        self.path, self._given = path, given
+        folder = path.parent if path else Path()
+        self._loader, self._fingerprinter = Loader(folder), Fingerprinter(folder)
+        self._pools: dict[tuple[str, int], tuple[Pool, Pool]] = {}
+        base = dict(given)
+        self.name = base.pop("name")
+        with located(str(path or "Study")):
+            if (
+                not isinstance(self.name, str)
+                or not re.fullmatch(r"[^/\\:\x00-\x1f]{1,100}", self.name)
+                or not self.name.strip(". ")
+            ):
+                raise InputError("name: it becomes a folder's name, so give a short text without / \\ or :.")
+            for key in base.keys() - {"factors", "exclude", *Setup.model_fields}:
+                known = ["name", "factors", "exclude", *Setup.model_fields]
+                homes = [section for section, keys in _sections().items() if key in keys]
+                advice = f"Move it under [{homes[0]}]." if homes else suggestion(key, known)
+                raise InputError(f"there is no top-level setting '{key}'. {advice}")
+            factors, exclude = base.pop("factors", {}), base.pop("exclude", ())
+            self.conditions = [self._condition(cell) for cell in cells(base, factors, exclude, _sections())]
+
+    def _condition(self, cell: Cell) -> Condition:
+        with located(f"condition {cell.name}" if cell.levels else ""):
+            for section, keys in _sections().items():
+                table = cell.settings.get(section)
+                for key in (
+                    table.keys() & {"name", "exclude", *Setup.model_fields} - set(keys)
+                    if keys and isinstance(table, Mapping)
+                    else ()
+                ):
+                    raise InputError(
+                        f"{section}.{key}: this is a top-level setting. Move it above the first [section]."
+                    )
+            with explained(""):
+                setup = Setup.model_validate(
+                    cell.settings, context={"folder": self._loader.folder, "load": self._loader}
+                )
+            settings = setup.describe()
+            key = self._fingerprinter(settings["pool"]), setup.seed
+            if key not in self._pools:
+                with located("pool"):
+                    self._pools[key] = setup.pool.pools(setup.seed, 1)
+            return Condition.of(
+                setup,
+                self._pools[key],
+                condition=cell.name,
+                levels=cell.levels,
+                # More replications extend a condition, and leave what it has valid.
+                fingerprint=self._fingerprinter(
+                    settings | {"replications": None, "bands": "ability_cuts" in cell.settings}
+                ),
+                settings=self._fingerprinter.readable(settings),
+            )
+
+    def __repr__(self) -> str:
+        return f"<Study '{self.name}': {len(self.conditions)} conditions>"
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        for module in self._loader.modules.values():
+            self._fingerprinter.file(module.path)
+        versions = {"catsim-lab": catsim_lab.__version__, "python": platform.python_version()}
+        return Manifest(
+            self.name,
+            self._fingerprinter.readable(self._given),
+            list(self.conditions[0].outline.levels),
+            [condition.outline for condition in self.conditions],
+            self._fingerprinter.inputs,
+            versions | {name: version(name) for name in _LIBRARIES},
+        )
+
+    def run(
+        self, out: str | Path | None = None, *, jobs: int | None = None, observer: Observer | None = None
+    ) -> Results:
+        """Runs or resumes the study in `out` (default: results/<name>) on `jobs` cores (default: all).
+
+        Failed replications do not raise: they are in `Results.failures`.
+        """
+        if jobs is not None and jobs < 1:
+            raise InputError(f"jobs must be 1 or more, not {jobs}. Leave it out to use all cores.")
+        folder = Path("results", self.name) if out is None else Path(out).expanduser()
+        replay = "study.replay({condition!r}, {replication})"
+        if self.path:
+            file = shlex.quote(str(self.path)).replace("{", "{{").replace("}", "}}")
+            replay = f"catsim-lab replay {file} --condition {{quoted}} --replication {{replication}}"
+        modules = tuple(self._loader.modules.values())
+        return run_conditions(self.conditions, self.manifest, folder, jobs, modules, replay, observer or Observer())
+
+    def replay(self, condition: str | None = None, replication: int = 1, examinee: int | None = None) -> Tests:
+        """Runs one replication, or one examinee, in this process and in memory. An error is raised, not recorded."""
+        known = {each.name: each for each in self.conditions}
+        if condition is None and len(known) == 1:
+            condition = self.conditions[0].name
+        if condition not in known:
+            wrong = "Name the condition." if condition is None else f"There is no condition '{condition}'."
+            raise InputError(f"{wrong} {suggestion(condition or '', known)}")
+        return replayed(known[condition], replication, examinee)
+
+
+def simulate(
+    test: Any, pool: Pool, examinees: Any = None, *, theta: Any = None, seed: int = 0, **settings: Any
+) -> Tests:
+    """Gives a test in memory: to `examinees` (a number or their settings), or to one examinee per `theta`."""
+    if (examinees is None) == (theta is None):
+        raise InputError("simulate: give either `examinees`, such as 1000, or `theta`, such as 0.5.")
+    if theta is not None:
+        examinees = {"n": len(theta) if hasattr(theta, "__len__") else 1, "theta": theta}
+    examinees = examinees if isinstance(examinees, Mapping | Examinees) else {"n": examinees}
+    return Study(test=test, pool=pool, examinees=examinees, seed=seed, **settings).replay()
+
+
+def _sections() -> dict[str, list[str]]:
+    tests = ["kind", *(key for design in Design.kinds.values() for key in design.model_fields)]
+    inner = {"pool": list(PoolSource.model_fields), "examinees": list(Examinees.model_fields), "test": tests}
+    return {name: inner.get(name, []) for name in Setup.model_fields}
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        beside = sorted(file.name for file in (path if path.is_dir() else path.parent).glob("*.toml"))
+        advice = suggestion(path.name, beside) if beside else "`catsim-lab new` writes an example."
+        raise InputError(f"There is no study file {path}. {advice}")
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(
+            f"{path} is over {LARGEST_FILE // 10**6} MB. Is it a study file? Keep data in files of their own."
+        )
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: {error}. This is not valid TOML. Put text in straight quotes, write numbers as 0.5 and "
+            "paths with /, give each key once, and keep each { … } on one line."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+    except RecursionError:
+        settings = None
+    if settings is None or _depth(settings) > DEEPEST_NESTING:
+        raise InputError(f"{path} nests lists and tables more than {DEEPEST_NESTING} deep. Flatten them.")
+    return settings
+
+
+def _depth(settings: Any) -> int:
+    layer, depth = [settings], 0
+    while layer := [
+        part
+        for value in layer
+        if isinstance(value, dict | list)
+        for part in (value.values() if isinstance(value, dict) else value)
+    ]:
+        depth += 1
+    return depth

@@ -1,0 +1,119 @@
+"""Cutting the missing work into blocks, and running one block."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from catsim_lab.engine.record import Record
+from catsim_lab.engine.simulation import run_positions
+from catsim_lab.errors import ComponentError, InputError, full_report
+from catsim_lab.results.blocks import Block, Failure, Piece
+from catsim_lab.results.rows import record_rows
+from catsim_lab.study.condition import Condition
+from catsim_lab.study.loader import Module
+
+# Each block is four files, so this keeps a study under a thousand.
+_MOST_BLOCKS = 200
+_BLOCKS_PER_WORKER = 8
+_SHORTEST_SECONDS, _USUAL_SECONDS = 0.05, 1.0
+# The summary reads a block's examinees at once.
+_MOST_EXAMINEES = 400_000
+
+Work = list[tuple[Condition, range]]
+
+
+def effort(work: Work) -> float:
+    return sum(condition.effort * len(positions) for condition, positions in work)
+
+
+def packed(work: Work, jobs: int) -> Iterator[Work]:
+    """The work in blocks of about equal effort: large conditions are cut, and small ones share a block."""
+    total, wanted = effort(work), _BLOCKS_PER_WORKER * jobs
+    usual = _USUAL_SECONDS if jobs == 1 else min(_USUAL_SECONDS, total / wanted)
+    target = max(total / max(_MOST_BLOCKS, wanted), usual, _SHORTEST_SECONDS)
+    block: Work = []
+    seconds, examinees = 0.0, 0
+    for condition, positions in work:
+        each, size = condition.effort, condition.outline.size
+        # Shared state makes a replication one task. Otherwise a cut there merely saves setting it up twice.
+        small = size * each <= target and size <= _MOST_EXAMINEES
+        unit = size if condition.first.shares_state or small else 1
+        while positions:
+            count = max(1, int(min((target - seconds) / each + 1, _MOST_EXAMINEES - examinees)))
+            count = -(-(positions.start + count) // unit) * unit - positions.start
+            taken, positions = positions[:count], positions[count:]
+            block.append((condition, taken))
+            seconds, examinees = seconds + each * len(taken), examinees + len(taken)
+            if seconds >= target or examinees >= _MOST_EXAMINEES:
+                yield block
+                block, seconds, examinees = [], 0.0, 0
+    if block:
+        yield block
+
+
+@dataclass(frozen=True)
+class Task:
+    """One block. `modules` comes first, so that a worker has the plug-ins before it unpickles the rest.
+
+    `replay` is the template of the command that reruns a failed replication.
+    """
+
+    modules: tuple[Module, ...]
+    work: Work
+    order: str
+    folder: Path
+    replay: str
+
+    def run(self) -> Block:
+        """Writes the block's drafts, and returns the receipt for the parent to commit."""
+        pieces = [
+            Piece(
+                condition.name, condition.outline.fingerprint, condition.outline.size, positions.start, positions.stop
+            )
+            for condition, positions in self.work
+        ]
+        block = Block.new(self.order, pieces)
+        with block.writers(self.folder) as writers:
+            for condition, positions in self.work:
+
+                def write(record: Record, condition: Condition = condition) -> None:
+                    for table, rows in record_rows(record, condition.outline).items():
+                        writers[table].add(rows)
+
+                block.failures.extend(self._run(condition, positions, write))
+        return block
+
+    def _run(self, condition: Condition, positions: range, write: Callable[[Record], None]) -> Iterator[Failure]:
+        """Cohorts span replications until one raises. From then on each replication runs alone."""
+        size, apart, start = condition.outline.size, condition.setup.pool.varies, positions.start
+
+        def report(record: Record) -> None:
+            nonlocal start
+            write(record)
+            start += len(record)
+
+        while start < positions.stop:
+            replication = start // size + 1
+            stop = min(positions.stop, replication * size) if apart else positions.stop
+            try:
+                run_positions(condition.scenario(replication), range(start, stop), report)
+            except (OSError, MemoryError):
+                raise
+            except Exception as error:
+                if apart:
+                    yield self._failure(condition, replication, error)
+                    start = stop
+                elif condition.first.shares_state:
+                    yield self._failure(condition, start // size + 1, error)
+                    start = (start // size + 1) * size
+                else:
+                    apart = True
+
+    def _failure(self, condition: Condition, replication: int, error: BaseException) -> Failure:
+        plain = isinstance(error, ComponentError | InputError)
+        message = str(error) if plain else f"{type(error).__name__}: {error}"
+        replay = self.replay.format(
+            condition=condition.name, quoted=shlex.quote(condition.name), replication=replication
+        )
+        return Failure(condition.name, replication, message, replay, full_report(error))
