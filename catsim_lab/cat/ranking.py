@@ -64,7 +64,8 @@ class Ranking:
 
     def window(self, allowed: Bools, rows: Ints, cell: Ints, width: int) -> Bools:
         """Whether each of the leading `width` items is allowed."""
-        flat = self.items[cell, :width]
+        # Copying the leading columns first pays as soon as cells repeat.
+        flat = self.items[:, :width].take(cell, axis=0) if len(cell) > len(self.items) else self.items[cell, :width]
         flat += (rows * allowed.shape[1])[:, None]
         return allowed.ravel().take(flat, mode="clip")
 
@@ -108,7 +109,8 @@ def most_informative(
 ) -> Ints:
     """The `k` allowed items with most information at each theta. `given` only hints how deep to look."""
     size, k = len(theta), min(k, len(pool))
-    best, rows = np.empty((size, k), np.intp), np.arange(size)
+    best: Ints = np.empty((size, k), np.intp)
+    rows = np.arange(size)
     if size * len(pool) >= _WORTHWHILE and k <= _DEPTH // 2:
         partition, part = within or (None, 0)
         ranking = pool.cached(("ranking", partition and partition.key), lambda: Ranking(pool, partition))

@@ -53,8 +53,7 @@ def _printable(text: str) -> str:
 def _figure(estimate: float, mcse: float | None) -> str:
     if not mcse:
         return f"{estimate:.4g}" if abs(estimate) >= 100 or estimate == int(estimate) else f"{estimate:.3f}"
-    decimals = min(4, max(0, 1 - floor(log10(mcse))), 2 if abs(estimate) >= 5 else 4)
-    decimals = max(decimals, 1 if abs(estimate) >= 5 else 3)
+    decimals = max(-floor(log10(mcse)), 2 if abs(estimate) >= 5 else 3)
     return f"{estimate:.{decimals}f} ({mcse:.{decimals}f})"
 
 
@@ -80,7 +79,8 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
         _print_table([*labels, *wanted], rows, len(labels), whole=bool(metrics or by))
     if not results.finished:
         print(
-            f"UNFINISHED: {results.examinees_done:,} of {results.examinees_planned:,} tests are done. Run the study again to resume."
+            f"UNFINISHED: {results.examinees_done:,} of {results.examinees_planned:,} tests are done. "
+            "Run the study again to resume."
         )
     if manifest.failed:
         _show_failures(results)

@@ -179,7 +179,7 @@ class UserProcess(Plugin, Process):
 
     def run(self, simulation: "Simulation") -> Generator[Any, Any, None]:
         events = self.call(None if self.is_function else "run", simulation)
-        if not inspect.isgenerator(events):
+        if not isinstance(events, Generator):
             raise self.fault("must yield SimPy events, such as `yield simulation.after(500)`")
         return events
 

@@ -195,8 +195,9 @@ class Roster:
         replication, index = np.divmod(np.arange(start, stop), self.size)
         keys = examinee_keys(seed, phase, replication + 1, index + 1)
         draws, settings = Draws(keys), self.examinees
-        rows, extra = index, dict[str, Any]()
-        group = np.zeros(len(index), np.intp)
+        extra: dict[str, Any] = {}
+        rows: Ints = index
+        group: Ints = np.zeros(len(index), np.intp)
         if self._recorded is not None:
             theta = np.full(len(index), np.nan) if self._theta is None else self._theta[rows]
             extra = {"recorded": self._recorded.by_item(rows, pool_size), "source_id": self._recorded.ids[rows]}

@@ -112,11 +112,16 @@ class Recorder:
     def record(self, truth: Truth, pool: Pool, stop_reasons: list[str]) -> Record:
         first = np.cumsum(self._n_items) - self._n_items
         total = int(self._n_items.sum())
-        flat = [np.empty(total, dtype) for dtype in (np.int32, np.int8, float, float)]
+        flat: tuple[Array, Array, Array, Array] = (
+            np.empty(total, np.int32),
+            np.empty(total, np.int8),
+            np.empty(total),
+            np.empty(total),
+        )
         for seat, position, *values in self._steps:
             where = first[seat] + position
-            for target, source in zip(flat, values, strict=True):
-                target[where] = source
+            for column, source in enumerate(values):
+                flat[column][where] = source
         # A start value is no estimate.
         self._estimate.theta[self._n_items == 0] = np.nan
         return Record(truth, pool, self._n_items, self._reason, stop_reasons, self._relaxed, self._estimate, *flat)

@@ -35,7 +35,8 @@ class Posterior(NamedTuple):
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the variance."""
         centre = self.nodes.theta[len(self.nodes) // 2]
-        mass, first, second = (self.weights @ np.vander(self.nodes.theta - centre, 3, increasing=True)).T
+        # Three products with a vector are quicker than one with so narrow a matrix.
+        mass, first, second = (self.weights @ (self.nodes.theta - centre) ** power for power in range(3))
         mean = first / mass
         return centre + mean, np.maximum(second / mass - mean * mean, 0)
 

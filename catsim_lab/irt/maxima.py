@@ -7,6 +7,7 @@ nearest nodes places it to about 1e-7. The cost does not grow with the number of
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from catsim_lab.arrays import Bools, Floats, Ints
 from catsim_lab.irt.nodes import Nodes
@@ -59,7 +60,8 @@ def maximum(gradient: Floats, nodes: Nodes) -> Position:
 
 
 def _coefficients(values: Floats, rows: Ints, cell: Ints) -> Floats:
-    return _TO_COEFFICIENTS @ values.ravel().take(rows * values.shape[1] + cell + _STENCIL[:, None])
+    windows = sliding_window_view(values.ravel(), _POINTS)
+    return _TO_COEFFICIENTS @ windows[rows * values.shape[1] + cell + _STENCIL[0]].T
 
 
 def _polynomial(coefficients: Floats, x: Floats | float) -> Floats:
@@ -83,14 +85,20 @@ def _root(coefficients: Floats, before: Floats, after: Floats) -> Floats:
 def _highest(gradient: Floats, rows: Ints, cell: Ints, coefficients: Floats, offset: Floats) -> Ints:
     """The index of each row's highest candidate. Heights are integrals of the gradient."""
     rivals = np.flatnonzero(np.bincount(rows)[rows] > 1)
-    contested, row = np.unique(rows[rivals], return_inverse=True)
-    values, node = gradient[contested], cell[rivals]
-    # The trapezoid rule with the Euler–Maclaurin end correction, then the polynomial within the cell.
-    height = values.cumsum(axis=1)[row, node] - values[row, node] / 2
-    height -= (values[row, node + 1] - values[row, node - 1]) / 24
+    fresh = np.diff(rows[rivals], prepend=-1) > 0
+    row, node = fresh.cumsum() - 1, cell[rivals]
+    values = gradient[rows[rivals[fresh]]].ravel()
+    at = row * gradient.shape[1] + node
+    # The trapezoid rule from the row's first candidate, with the Euler–Maclaurin end correction,
+    # and then the polynomial within the cell.
+    steps = np.where(fresh, 0.0, np.roll(np.add.reduceat(values, at), 1))
+    height = steps.cumsum()
+    height += values[at] / 2 - (values[at + 1] - values[at - 1]) / 24 - height[fresh][row]
     area = coefficients[:, rivals] / np.arange(1, _POINTS + 1)[:, None]
     height += offset[rivals] * _polynomial(area, offset[rivals]) + 0.5 * _polynomial(area, -0.5)
-    order = np.lexsort((-height, row))
-    beaten = np.zeros(len(rows), bool)
-    beaten[rivals[order[1:]]] = np.diff(row[order]) == 0
-    return np.flatnonzero(~beaten)
+    # Of peaks that are equally high, as symmetric patterns have, the lowest theta wins.
+    level = np.flatnonzero(height >= np.maximum.reduceat(height, np.flatnonzero(fresh))[row] - 1e-6)
+    kept = np.ones(len(rows), bool)
+    kept[rivals] = False
+    kept[rivals[level[np.diff(row[level], prepend=-1) > 0]]] = True
+    return np.flatnonzero(kept)

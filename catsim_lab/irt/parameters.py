@@ -81,7 +81,7 @@ def canonical(given: dict[str, Any], place: Place) -> Parameters:
         np.broadcast_to(widened(matrix, width), (size, width)) for matrix in matrices.values()
     )
 
-    def require(good: Bools, name: str, advice: str, values: Array | None = None) -> None:
+    def require(good: Bools | np.bool_, name: str, advice: str, values: Array | None = None) -> None:
         if not good.all():
             row = int(good.argmin())
             found = "" if values is None else f" Found {values[row]:g}."
@@ -89,7 +89,7 @@ def canonical(given: dict[str, Any], place: Place) -> Parameters:
 
     model = np.broadcast_to(names, size)
     has_steps, has_offsets, has_tau, has_slopes = (
-        ~np.isnan(matrix).all(axis=1) for matrix in (steps, offsets, tau, slopes)
+        np.asarray(~np.isnan(matrix).all(axis=1)) for matrix in (steps, offsets, tau, slopes)
     )
     require(
         (model != "") | ~(has_offsets | ~np.isnan(steps[:, 1:]).all(axis=1)),

@@ -151,7 +151,7 @@ class Pool:
 
     def replace(self, **changes: Any) -> "Pool":
         """A pool with some of the constructor's arguments changed."""
-        same = self.parameters._asdict() | {"ids": self.ids, "attributes": self.attributes}
+        same: dict[str, Any] = self.parameters._asdict() | {"ids": self.ids, "attributes": self.attributes}
         if "b" in changes:
             changes["steps"] = self.steps + (np.asarray(changes.pop("b")) - self.b)[:, None]
         return Pool(**same | changes)

@@ -19,7 +19,7 @@ class Coded(NamedTuple):
 Columns = Mapping[str, Array | Coded]
 
 
-def _bits(flags: Bools) -> pa.Buffer:
+def _bits(flags: Bools | np.bool_) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 

@@ -76,7 +76,7 @@ def _slices(cells: Floats) -> Floats:
 def slice_labels(outline: Outline) -> list[tuple[str, str] | None]:
     """(by, level) for each slice, or None for one that is not reported. The first is the whole."""
     by = "ability" if outline.knows_theta else "estimate"
-    groups = [("group", group) for group in outline.groups]
+    groups: list[tuple[str, str] | None] = [("group", group) for group in outline.groups]
     return [("", ""), *((by, band) for band in outline.bands), None, *(groups or [None])]
 
 

@@ -12,6 +12,7 @@ from catsim_lab.irt.estimators import Estimate, Estimator
 from catsim_lab.irt.generation import generate_pool, generate_responses, standardise
 from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.pool_files import read_pool, write_pool
+from catsim_lab.irt.priors import Prior
 from catsim_lab.irt.scoring import score
 from catsim_lab.results.loading import Results, load
 from catsim_lab.study.study import Study, simulate
@@ -32,6 +33,7 @@ __all__ = [
     "InputError",
     "Linear",
     "Pool",
+    "Prior",
     "Results",
     "Selector",
     "Simulation",

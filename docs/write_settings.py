@@ -1,0 +1,86 @@
+"""Writes settings.md from the classes that define the settings."""
+
+import ast
+import inspect
+import json
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from catsim_lab.engine.behaviour import Behaviour
+from catsim_lab.engine.population import Covariate, Examinees, Group
+from catsim_lab.irt.distributions import Distribution
+from catsim_lab.irt.generation import Recipe
+from catsim_lab.irt.priors import Prior
+from catsim_lab.settings import Component, Settings
+from catsim_lab.study import api
+from catsim_lab.study.condition import Setup
+from catsim_lab.study.pools import PoolSource
+
+SECTIONS: dict[str, type[Settings]] = {
+    "Top level": Setup,
+    "[pool]": PoolSource,
+    "pool.generate": Recipe,
+    "[examinees]": Examinees,
+    "examinees.groups.NAME": Group,
+    "examinees.covariates.NAME": Covariate,
+    '[test], kind = "cat"': api.CAT,
+    '[test], kind = "linear"': api.Linear,
+}
+FAMILIES: dict[str, type[Component]] = {
+    "Selectors": api.Selector,
+    "Estimators": api.Estimator,
+    "Priors": Prior,
+    "Stoppers": api.Stopper,
+    "Content rules": api.ContentRule,
+    "Exposure controls": api.ExposureControl,
+    "Behaviours": Behaviour,
+    "Distributions": Distribution,
+}
+
+
+def notes(cls: type[Settings]) -> dict[str, str]:
+    """The docstring under each field."""
+    found = {}
+    for base in reversed(cls.__mro__[: cls.__mro__.index(Settings)]):
+        body = ast.parse(inspect.getsource(base)).body[0].body
+        for field, note in pairwise(body):
+            if isinstance(field, ast.AnnAssign) and isinstance(note, ast.Expr):
+                found[field.target.id] = " ".join(note.value.value.split())
+    return found
+
+
+def toml(value: Any) -> str:
+    if isinstance(value, Settings):
+        given = {name: getattr(value, name) for name in type(value).model_fields if name in value.model_fields_set}
+        return toml({"kind": value.kind, **given} if given else value.kind)
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {toml(part)}" for key, part in value.items()) + " }"
+    return json.dumps(value)
+
+
+def entry(cls: type[Settings]) -> list[str]:
+    lines, told = [inspect.getdoc(cls) or "", ""], notes(cls)
+    if cls.model_fields:
+        lines += ["| Key | Default | |", "|---|---|---|"]
+        for name, field in cls.model_fields.items():
+            unset = field.default in (None, [], {})
+            default = "required" if field.is_required() else "" if unset else f"`{toml(field.default)}`"
+            lines.append(f"| `{name}` | {default} | {told.get(name, '').replace('|', '&#124;')} |")
+        lines.append("")
+    return lines
+
+
+def page() -> str:
+    lines = ["# Settings", "", "`python docs/write_settings.py` writes this page from the code.", ""]
+    for title, cls in SECTIONS.items():
+        lines += [f"## {title}", "", *entry(cls)]
+    for title, family in FAMILIES.items():
+        lines += [f"## {title}", ""] if family.kinds else []
+        for kind, cls in sorted(family.kinds.items()):
+            lines += [f"### `{kind}`", "", *entry(cls)]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("settings.md").write_text(page(), encoding="utf-8")
