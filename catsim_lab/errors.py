@@ -44,6 +44,6 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name or, failing that, the choices."""
     choices = {str(choice).casefold(): str(choice) for choice in known}
-    if close := get_close_matches(str(name).casefold(), choices, n=1, cutoff=0.7):
+    if close := get_close_matches(str(name).casefold(), choices, n=1, cutoff=0.65):
         return f"Did you mean '{choices[close[0]]}'?"
     return f"Choose from: {listing(choices.values(), 25)}." if choices else "There are none to choose from."

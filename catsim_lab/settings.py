@@ -1,6 +1,7 @@
 """Validated, immutable settings, and components: settings that a name picks out."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -119,6 +120,9 @@ class Component(Settings):
         if not isinstance(kind, str):
             raise ValueError(f"give the {cls.role} a `kind`. {suggestion('', cls.kinds)}")
         if ":" in kind and context and cls.adapter:
+            # A parameter that names a file beside the study must work from any folder, and in workers.
+            beside = {name: value for name, value in table.items() if names_file(value, context["folder"])}
+            table |= {name: str((context["folder"] / value).resolve()) for name, value in beside.items()}
             return cls._adopt(context["load"](kind), table)
         if (member := cls.kinds.get(kind.strip().lower())) is None:
             raise ValueError(f"there is no {cls.role} '{kind}'. {suggestion(kind, cls.kinds)}")
@@ -131,6 +135,10 @@ class Component(Settings):
                 thing = thing(**parameters)
             except TypeError as error:
                 raise ValueError(f"{thing.__name__} does not take these parameters: {error}") from error
+            except ValueError:
+                raise
+            except Exception as error:
+                raise ValueError(f"{thing.__name__} raised {type(error).__name__} when it was made: {error}") from error
         if isinstance(thing, cls) and is_built_in(type(thing)):
             return thing
         if cls.adapter is None or is_built_in(type(thing)) or isinstance(thing, int | float | list | None):
@@ -158,6 +166,12 @@ def _stand_in(value: Any) -> str:
         return f"{value.resolve()} {status.st_size} {status.st_mtime_ns}"
     # Nothing says when two tables in memory, or two pieces of users' code, are the same.
     return uuid4().hex
+
+
+def names_file(value: Any, folder: Path = Path()) -> bool:
+    """Whether a user's parameter is the name, with its extension, of a file that exists."""
+    # Unlike Path.is_file, this does not raise for text that can be no path at all.
+    return isinstance(value, str | Path) and bool(Path(value).suffix) and os.path.isfile(folder / value)  # noqa: PTH113
 
 
 def is_built_in(cls: type) -> bool:

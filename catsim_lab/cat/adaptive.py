@@ -41,6 +41,8 @@ class CAT(Design):
             raise ValueError("give `length`, or `max_items` for a test that can stop earlier")
         if (self.min_items or 1) > (self.max_items or MOST_ITEMS):
             raise ValueError("min_items cannot be above max_items")
+        if "stop" not in self.model_fields_set and (self.min_items or MOST_ITEMS) < (self.max_items or 0):
+            raise ValueError("without `stop`, every test takes max_items; add a stopper, or give `length`")
         if sum(control.defines("choose") for control in self.exposure) > 1:
             raise ValueError("only one exposure control can draw the item; remove the others")
         return self

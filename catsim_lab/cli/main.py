@@ -142,5 +142,5 @@ def main() -> None:
         print(f"{full_report(error)}Error: {error}", file=sys.stderr)
         sys.exit(1)
     except OSError as error:
-        print(f"Error: {error}. Finished work is kept; mend the cause and run again.", file=sys.stderr)
+        print(f"Error: {error}. Finished work is kept, and the same command resumes.", file=sys.stderr)
         sys.exit(1)

@@ -19,6 +19,8 @@ def estimator_of(method: str, mean: str | None, sd: str | None, bounds: tuple[fl
                 prior[name] = float(text)
             except ValueError:
                 prior |= {"kind": "personal", f"{name}_column": text}
+    if "sd_column" in prior and mean is None:
+        prior["mean"] = 0
     given = {"prior": prior, "bounds": bounds}
     return Estimator.of({"kind": method} | {name: value for name, value in given.items() if value})
 
@@ -33,6 +35,7 @@ def score_file(source: Path, pool: Pool, estimator: Estimator, id: str | None, o
     out.parent.mkdir(parents=True, exist_ok=True)
     write_csv(out, columns)
     counts = {"at a bound": columns["at_bound"].sum(), "without any answer": (columns["n_items"] == 0).sum()}
+    counts["with a blank or repeated id"] = len(responses) - len(set(responses.ids.tolist()) - {""})
     remarks = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
-    unread = f" Not read as items: {', '.join(responses.attributes)}." if responses.attributes else ""
+    unread = f" Columns that are no items: {', '.join(responses.attributes)}." if responses.attributes else ""
     return f"Scored {len(responses):,} examinees into {out}{remarks}.{unread}"

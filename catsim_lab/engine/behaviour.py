@@ -27,7 +27,7 @@ class Encounter:
 
     def attribute(self, name: str) -> Array:
         """An attribute of each examinee, such as "group"."""
-        return self._attributes[name][self._rows]
+        return self._attributes[name.lower()][self._rows]
 
 
 class Behaviour(Component):

@@ -4,10 +4,13 @@ An adapter stands between the engine and such code, and checks what comes back.
 """
 
 import inspect
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import simpy
 from pydantic import model_validator
 
 from catsim_lab.arrays import Array, Bools, Floats, Ints
@@ -18,7 +21,7 @@ from catsim_lab.errors import ComponentError
 from catsim_lab.irt.estimators import Estimate, Estimator
 from catsim_lab.irt.evidence import Evidence
 from catsim_lab.irt.pool import Pool
-from catsim_lab.settings import Component
+from catsim_lab.settings import Component, names_file
 
 if TYPE_CHECKING:
     from catsim_lab.engine.simulation import Simulation
@@ -100,17 +103,23 @@ class Plugin(Component):
         return not any(hasattr(self.code, method) for method in self.methods)
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": self.name, **self.parameters, "code": self.code}
+        files = {name: Path(value) for name, value in self.parameters.items() if names_file(value)}
+        return {"kind": self.name, **self.parameters, **files, "code": self.code}
 
     def fault(self, text: str) -> ComponentError:
         return ComponentError(f"The {self.role} {self.name} {text}.")
 
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            raise self.fault(f"raised {type(error).__name__}: {error}") from error
+
     def call(self, method: str | None, *arguments: Any) -> Any:
         """Calls a method of the user's object or, for None, their function."""
-        try:
+        with self.blamed():
             return getattr(self.code, method)(*arguments) if method else self.code(*arguments, **self.parameters)
-        except Exception as error:
-            raise self.fault(f"raised {type(error).__name__}: {error}") from error
 
     def ask(self, method: str, cohort: Evidence, *more: Any) -> Any:
         """The object's answer for the cohort, or the list of the function's answers for each examinee."""
@@ -130,7 +139,7 @@ class Plugin(Component):
         return np.broadcast_to(array, shape)
 
     def check(self, pool: Pool, *context: Any) -> None:
-        if hasattr(self.code, "check"):
+        if isinstance(self.code, Component) and hasattr(self.code, "check"):
             self.code.check(pool, *context)
 
 
@@ -181,7 +190,15 @@ class UserProcess(Plugin, Process):
         events = self.call(None if self.is_function else "run", simulation)
         if not isinstance(events, Generator):
             raise self.fault("must yield SimPy events, such as `yield simulation.after(500)`")
-        return events
+        with self.blamed():
+            yield from self._only_events(events)
+
+    def _only_events(self, events: Generator[Any, Any, None]) -> Generator[Any, Any, None]:
+        value = None
+        with suppress(StopIteration):
+            while isinstance(event := events.send(value), simpy.Event):
+                value = yield event
+            raise TypeError(f"it yielded {event!r:.40}, which is no SimPy event")
 
 
 Estimator.adapter, Behaviour.adapter, Process.adapter = UserEstimator, UserBehaviour, UserProcess

@@ -114,6 +114,10 @@ class Examinees(Settings):
                 if getattr(self, name):
                     raise ValueError(f"recorded `responses` fix who is tested and how they answer; remove `{name}`")
             return self
+        if self.groups and "theta" in self.model_fields_set and all(group.theta for group in self.groups.values()):
+            raise ValueError("every group has its own `theta`, which replaces the population's whole; remove that one")
+        if "group" in map(str.lower, (*self.attributes, *self.covariates)):
+            raise ValueError("name groups under `groups`, and give this attribute another name")
         counted = [group.n is not None for group in self.groups.values()]
         shared = [group.share is not None for group in self.groups.values()]
         if (any(counted) and (any(shared) or not all(counted))) or (any(shared) and not all(shared)):
@@ -208,10 +212,10 @@ class Roster:
             theta, group = self._simulated(draws.uniform("theta"), index)
         attributes = {name: values[rows] for name, values in self._columns.items()}
         for name, distribution in settings.attributes.items():
-            attributes[name] = distribution.draw(draws.uniform(f"attribute {name}"), index)
+            attributes[name.lower()] = distribution.draw(draws.uniform(f"attribute {name}"), index)
         for name, covariate in settings.covariates.items():
             noise = covariate.noise_sd * draws.normal(f"covariate {name}")
-            attributes[name] = covariate.intercept + covariate.slope * theta + noise
+            attributes[name.lower()] = covariate.intercept + covariate.slope * theta + noise
         if self.groups:
             group = group if settings.groups else self._group[rows]
             attributes["group"] = np.array(self.groups)[group]

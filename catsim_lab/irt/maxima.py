@@ -55,8 +55,8 @@ def maximum(gradient: Floats, nodes: Nodes) -> Position:
     if len(rows) > size:
         best = _highest(gradient, rows, cell, coefficients, offset)
         cell, offset, at_bound = cell[best], offset[best], at_bound[best]
-    theta = nodes.theta[cell] + (offset + 0.5) * nodes.weights[0]
-    return Position(cell, offset, theta.clip(nodes.theta[MARGIN], nodes.theta[-MARGIN - 1]), at_bound)
+    theta = (0.5 - offset) * nodes.theta[cell] + (0.5 + offset) * nodes.theta[cell + 1]
+    return Position(cell, offset, theta, at_bound)
 
 
 def _coefficients(values: Floats, rows: Ints, cell: Ints) -> Floats:

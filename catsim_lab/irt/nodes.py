@@ -65,6 +65,7 @@ class Nodes:
 
         def build() -> Nodes:
             theta = low + (high - low) * np.arange(-margin, cells + 1 + margin) / cells
+            theta[margin + cells] = high
             return cls(pool, theta, np.full(len(theta), (high - low) / cells))
 
         return pool.cached(("even", low, high, cells, margin), build)

@@ -116,8 +116,7 @@ class Pool:
     def digest(self) -> str:
         """A hash of everything in the pool."""
         columns = [self.ids, *self.parameters, *self.attributes.values()]
-        content = b"".join(np.ascontiguousarray(column).tobytes() for column in columns)
-        return hashlib.sha256(repr(list(self.attributes)).encode() + content).hexdigest()
+        return hashlib.sha256(repr([list(self.attributes), *(each.tolist() for each in columns)]).encode()).hexdigest()
 
     def column(self, name: str) -> Array:
         """An attribute, or one of id, model, a, b, c and u. Letter case does not matter."""
@@ -131,6 +130,18 @@ class Pool:
     def labels(self, name: str) -> Array:
         """A column as text."""
         return self.cached(("labels", name), lambda: as_labels(self.column(name)))
+
+    @cached_property
+    def stimuli(self) -> tuple[Array, Ints]:
+        """The sorted names in the column `stimulus` or `STID`, and each item's index in them, or −1."""
+        known = {name.lower(): name for name in self.attributes}
+        labels = self.labels(known.get("stimulus") or known["stid"]) if known.keys() & {"stimulus", "stid"} else None
+        if labels is None or (single := np.isin(labels, ("", "N/A", "NA"))).all():
+            raise InputError(
+                "the pool has no item sets. Name the column that groups them, as in pool.stimulus = 'passage'."
+            )
+        names = np.unique(labels[~single])
+        return names, np.where(single, -1, np.searchsorted(names, labels))
 
     def rows(self, ids: Sequence[object] | Array) -> Ints:
         """The pool rows of the items with these ids."""

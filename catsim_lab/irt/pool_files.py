@@ -31,6 +31,7 @@ def read_pool(
 
     D is never guessed: it is given here, stands in a column `D`, or follows from the format.
     `model` serves the items whose row names none. `attributes` is a second table, matched by id.
+    `stimulus` names the column that groups items into sets, and `stimuli` is a table of the sets' attributes.
     """
     layout = layout_of(format)
     table = as_table(source, name="the pool", expect=layout.expect)
@@ -58,12 +59,31 @@ def read_pool(
         place=lambda row, name: table.place(row, table.find(name)),
         **given,
     )
-    if attributes is None:
-        return pool
+    pool = pool if attributes is None else _with_attributes(pool, attributes, table)
+    return with_stimuli(pool, stimulus, stimuli)
+
+
+def _with_attributes(pool: Pool, attributes: Any, table: Table) -> Pool:
     more = matched(as_table(attributes, name="the attributes", expect=("id",)), _ID_COLUMNS, pool.ids, "item")
     known = {name.lower() for name in pool.attributes}
     if twice := [name for name in more if name.lower() in known]:
         raise InputError(f"The column '{twice[0]}' is in both {table.source} and its attributes. Keep one.")
+    return pool.replace(attributes=pool.attributes | more)
+
+
+def with_stimuli(pool: Pool, column: str | None, source: Any) -> Pool:
+    """The pool with `column` as its column `stimulus`, and each stimulus's attributes as `stimulus.NAME`."""
+    if column is not None:
+        pool = pool.replace(attributes=pool.attributes | {"stimulus": pool.labels(column)})
+    if source is None:
+        return pool
+    keys = (*([column] if column else []), "stimulus", "stid", "id")
+    names, stimulus_of = pool.stimuli
+    more = {}
+    for name, values in matched(as_table(source, name="the stimuli", expect=keys), keys, names, "stimulus").items():
+        more[f"stimulus.{name}"] = np.where(
+            stimulus_of < 0, np.nan if values.dtype.kind == "f" else "", values[stimulus_of]
+        )
     return pool.replace(attributes=pool.attributes | more)
 
 

@@ -1,6 +1,6 @@
 """Prior distributions of ability."""
 
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
@@ -91,25 +91,33 @@ class PersonalPrior(NormalPrior):
     """
 
     kind = "personal"
-    mean_column: str = "prior_mean"
+    mean_column: str | None = None
+    """Default: `prior_mean`, unless a `mean` for all is given."""
     sd_column: str | None = None
     mean_range: Interval = (-6.0, 6.0)
     sd_range: Interval = (0.2, 2.0)
 
     @model_validator(mode="after")
     def _all_used(self) -> Self:
-        if "mean" in self.model_fields_set or (self.sd_column and "sd" in self.model_fields_set):
+        if (self.mean_column and "mean" in self.model_fields_set) or (self.sd_column and "sd" in self.model_fields_set):
             raise ValueError("give a number or a column for each of the mean and the SD, not both")
         if self.sd_range[0] <= 0:
             raise ValueError("sd_range must lie above 0")
         return self
 
     def attributes_read(self) -> tuple[str, ...]:
-        return (self.mean_column, self.sd_column) if self.sd_column else (self.mean_column,)
+        return tuple(column for column in (self._mean_column, self.sd_column) if column)
+
+    @property
+    def _mean_column(self) -> str | None:
+        return None if "mean" in self.model_fields_set else self.mean_column or "prior_mean"
 
     def _moments(self, evidence: "Evidence") -> tuple[Floats, Floats]:
-        mean = self._within(evidence, self.mean_column, "mean_range")
+        mean = self._within(evidence, self._mean_column, "mean_range") if self._mean_column else np.array([self.mean])
         return mean, self._within(evidence, self.sd_column, "sd_range") if self.sd_column else np.array([self.sd])
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"mean_column": self._mean_column}
 
     def _within(self, evidence: "Evidence", column: str, limits: str) -> Floats:
         values, (low, high) = evidence.attribute(column), getattr(self, limits)
@@ -122,7 +130,12 @@ class PersonalPrior(NormalPrior):
 
     def _nodes(self, pool: Pool, length: int) -> Nodes:
         narrowest, widest = self.sd_range if self.sd_column else (self.sd, self.sd)
-        return _covering(pool, length, [(mean, widest) for mean in self.mean_range], narrowest)
+        return _covering(
+            pool,
+            length,
+            [(mean, widest) for mean in (self.mean_range if self._mean_column else [self.mean])],
+            narrowest,
+        )
 
 
 class MixturePrior(Prior):

@@ -1,6 +1,7 @@
 """Recorded answers, from a wide or a long table."""
 
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,10 @@ def read_responses(source: Any, pool: Pool, *, id: str | None = None, keep: tupl
     names = {item.casefold(): row for row, item in enumerate(pool.ids.tolist())}
     names |= {item: row for row, item in enumerate(pool.ids.tolist())}
     id_column = table.require(id) if id else table.find(*(name for name in _ID_COLUMNS if name not in names))
-    if table.find("item") is not None and table.find("score") is not None:
-        return _from_long(table, pool, names, id_column or table.require("examinee"))
-    return _from_wide(table, pool, names, id_column, keep)
+    kept = {name.casefold() for name in (*keep, *_ALWAYS_ATTRIBUTES)}
+    if table.find("item") is not None and "item" not in names:
+        return _from_long(table, pool, names, id_column or table.require("examinee"), kept)
+    return _from_wide(table, pool, names, id_column, kept)
 
 
 def _checked(table: Table, column: str, scores: Floats, top: Ints) -> Floats:
@@ -68,9 +70,7 @@ def _checked(table: Table, column: str, scores: Floats, top: Ints) -> Floats:
     return scores
 
 
-def _from_wide(
-    table: Table, pool: Pool, names: dict[str, int], id_column: str | None, keep: tuple[str, ...]
-) -> Responses:
+def _from_wide(table: Table, pool: Pool, names: dict[str, int], id_column: str | None, kept: set[str]) -> Responses:
     columns: dict[int, str] = {}
     others = []
     for column in table.columns:
@@ -82,10 +82,11 @@ def _from_wide(
         elif columns.setdefault(item, column) != column:
             raise InputError(f"{table.place(column=column)} repeats the item '{pool.ids[item]}'. Remove one.")
     attributes = {column: table.values(column) for column in others}
-    kept = {name.casefold() for name in (*keep, *_ALWAYS_ATTRIBUTES)}
-    for column, values in attributes.items() if len(columns) < len(pool) else ():
+    digits = ["", "NA", *map(str, range(pool.most_categories))]
+    absent = np.delete(pool.ids, list(columns)).tolist()
+    for column in others if absent else ():
         # With items unaccounted for, such a column may be one of them, misspelt.
-        like_scores = values.dtype.kind == "f" and np.isin(np.nan_to_num(values), range(pool.most_categories)).all()
+        like_scores = np.isin(table.text(column), digits).mean() >= 0.5 or get_close_matches(column, absent, 1, 0.8)
         if not columns or (like_scores and column.casefold() not in kept):
             raise InputError(
                 f"{table.place(column=column)} is no item of the pool. {suggestion(column, pool.ids)} "
@@ -103,7 +104,7 @@ def _from_wide(
     return Responses(ids, items, scores, attributes)
 
 
-def _from_long(table: Table, pool: Pool, names: dict[str, int], id_column: str) -> Responses:
+def _from_long(table: Table, pool: Pool, names: dict[str, int], id_column: str, kept: set[str]) -> Responses:
     item_column, score_column = table.require("item"), table.require("score")
     labels, codes = np.unique(table.text(item_column), return_inverse=True)
     item = np.array([names.get(label, names.get(label.casefold(), -1)) for label in labels.tolist()])[codes]
@@ -130,5 +131,15 @@ def _from_long(table: Table, pool: Pool, names: dict[str, int], id_column: str) 
     packed = np.arange(counts.max()) < counts[:, None]
     items, scores = np.full(packed.shape, -1, np.int32), np.full(packed.shape, -1, np.int8)
     items[packed], scores[packed] = item[rows], score[rows]
-    others = [column for column in table.columns if column not in (id_column, item_column, score_column)]
-    return Responses(people[first], items, scores, {column: table.values(column)[first] for column in others})
+    attributes = {}
+    for column in set(table.columns) - {id_column, item_column, score_column}:
+        values, filled = table.values(column), np.flatnonzero(table.text(column) != "")
+        own = values[first]
+        own[examinee[filled]] = values[filled]
+        differs = filled[(values[filled] != own[examinee[filled]]) & (values[filled] == values[filled])]
+        if not len(differs):
+            attributes[column] = own
+        elif column.casefold() in kept:
+            row = int(differs[0])
+            raise InputError(f"{table.place(row, column)}: '{people[row]}' has several values. Give each person one.")
+    return Responses(people[first], items, scores, dict(sorted(attributes.items())))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsim_lab.errors import InputError, suggestion
-from catsim_lab.results.blocks import Failure, read_blocks
+from catsim_lab.results.blocks import Block, Failure, read_blocks
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.results.summary import Summary, summarise
@@ -40,7 +40,12 @@ class Results:
 
     @cached_property
     def examinees_done(self) -> int:
-        return sum(piece.stop - piece.start for block in read_blocks(self.folder) for piece in block.pieces)
+        return sum(piece.stop - piece.start for block in self._blocks for piece in block.pieces)
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        """Until a run ends, a block that names a failure may hold part of that replication."""
+        return [block for block in read_blocks(self.folder) if not block.failures]
 
     @property
     def examinees_planned(self) -> int:
@@ -57,7 +62,7 @@ class Results:
     def metrics(self) -> Summary:
         """The summary and the breakdowns as plain columns, from the blocks that are in the folder."""
         if self._summary is None:
-            self._summary = summarise(self.folder, self.manifest, read_blocks(self.folder))
+            self._summary = summarise(self.folder, self.manifest, self._blocks)
         return self._summary
 
     @cached_property
@@ -109,7 +114,9 @@ class Results:
                 raise InputError(f"The table {name} has no column '{column}'. {suggestion(column, schema.names)}")
         wanted = ds.scalar(True)
         for column, values in where.items():
-            wanted &= ds.field(column).isin(np.atleast_1d(values).tolist())
+            wanted &= ds.field(column).isin(
+                np.atleast_1d(values).astype(str if schema.field(column).type == "string" else object).tolist()
+            )
         keys = [key for key in ("condition", "replication", "examinee") if key in schema.names]
         files = sorted(map(str, (self.folder / name).glob("[!.]*.parquet")))
         frame = (

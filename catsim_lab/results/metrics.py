@@ -19,6 +19,7 @@ from catsim_lab.results.statistics import (
     Statistic,
     over_replications,
     over_units,
+    spread,
 )
 
 COLUMNS_USED = [
@@ -104,14 +105,23 @@ def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: C
             terms = [np.where(missing, 0.0, term) for term in terms] if missing.any() else terms
             _, sums = totals.setdefault(name, (statistic, np.zeros((int(np.prod(shape)), len(terms)))))
             sums[key[order[starts]]] += np.transpose([np.add.reduceat(term, starts) for term in terms])
-    figures = {}
+    figures, present = {}, np.count_nonzero(sizes.reshape(outline.replications, -1).any(axis=1))
     for name, (statistic, sums) in totals.items():
         if name not in _MISHAPS or sums[:, 1].any():
-            sliced = _slices(sums.reshape(*shape, -1))
-            figures[name] = (
-                over_units(statistic, sliced[0]) if outline.independent else over_replications(statistic, sliced)
-            )
+            figures[name] = _figures(statistic, sums.reshape(*shape, -1), outline, present)
     return figures | _exposure(outline, _slices(sizes.reshape(-1, groups, bands)), tallies)
+
+
+def _figures(statistic: Statistic, cells: Floats, outline: Outline, replications: int | np.integer) -> Figures:
+    if not outline.independent:
+        return over_replications(statistic, _slices(cells))
+    # A replay tests the same people in every replication, so they count once.
+    figures = over_units(statistic, _slices(cells)[0] / (replications if outline.replayed else 1))
+    if outline.abilities != "fixed" or statistic is CORRELATION or (cells[..., 0] == 1).any():
+        return figures
+    # The spread between the points of a grid is by design, and no part of the error.
+    within, total = _slices(spread(cells))[0], spread(_slices(cells)[0])
+    return figures._replace(mcse=figures.mcse * np.sqrt(within / np.where(total > 0, total, 1)))
 
 
 def _exposure(outline: Outline, examinees: Floats, tallies: Any) -> dict[str, Figures]:

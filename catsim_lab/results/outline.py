@@ -17,7 +17,8 @@ class Outline:
 
     `size` is the examinees per replication. `independent` says whether examinees are independent
     units, which redrawn pools and shared state undo. `bands` label the slices of the ability scale
-    between `band_cuts`: of true ability if `knows_theta`, and otherwise of the estimate.
+    between `band_cuts`: of true ability, or of the estimate if `abilities` are "unknown". They are "fixed"
+    if each band is one point of a grid, and otherwise "sampled".
     """
 
     condition: str
@@ -26,13 +27,18 @@ class Outline:
     replications: int
     pool_size: int
     independent: bool
-    knows_theta: bool
+    abilities: str
     groups: list[str]
     bands: list[str]
     band_cuts: list[float]
     stop_reasons: list[str]
+    replayed: bool
     levels: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def knows_theta(self) -> bool:
+        return self.abilities != "unknown"
 
     @property
     def examinees(self) -> int:

@@ -26,11 +26,16 @@ def _mean(sums: Floats) -> Floats:
     return sums[..., 1] / sums[..., 0]
 
 
-def _mean_error(sums: Floats) -> Floats:
-    variance = sums[..., 2] / sums[..., 0] - _mean(sums) ** 2
+def spread(sums: Floats) -> Floats:
+    """The number of units times their sample variance, for the sums of a mean."""
+    count = np.maximum(sums[..., 0], 1)
+    squares = sums[..., 2] - sums[..., 1] ** 2 / count
     # What is left of a constant's variance is rounding.
-    variance = np.where(variance > 1e-13 * _mean(sums) ** 2, variance, 0.0)
-    return np.sqrt(variance / (sums[..., 0] - 1))
+    return np.where(squares > 1e-13 * sums[..., 2], squares, 0.0) * count / np.where(count > 1, count - 1, 1)
+
+
+def _mean_error(sums: Floats) -> Floats:
+    return np.sqrt(spread(sums)) / sums[..., 0]
 
 
 def _products(x: Floats, y: Floats) -> list[Floats]:
@@ -89,7 +94,7 @@ class Figures(NamedTuple):
 def over_units(statistic: Statistic, sums: Floats) -> Figures:
     with np.errstate(divide="ignore", invalid="ignore"):
         count = sums[..., 0]
-        return Figures(statistic.value(sums), np.where(count > 1, statistic.error(sums), np.nan), count)
+        return Figures(statistic.value(sums), np.where(count > 1, statistic.error(sums), np.nan), count.round())
 
 
 def over_replications(statistic: Statistic, sums: Floats) -> Figures:

@@ -8,6 +8,8 @@ from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from catsim_lab.errors import InputError, located, suggestion
 from catsim_lab.settings import Settings
 
@@ -140,7 +142,7 @@ def _levels(name: str, given: Any, sections: Sections) -> list[Level]:
         raise InputError(f"there is no such setting. {suggestion(exact[0] if exact else name, known)}")
     values = [level.value for level in levels]
     if len(set(values)) < len(values):
-        raise InputError("a level is listed twice. Remove one.")
+        raise InputError("a level is listed twice, or two have the same name. Remove one, or label them.")
     if all(isinstance(value, int | float) for value in values) or all(isinstance(value, str) for value in values):
         return levels
     return [level._replace(value=str(level.value)) for level in levels]
@@ -148,6 +150,7 @@ def _levels(name: str, given: Any, sections: Sections) -> list[Level]:
 
 def _shown(level: Any) -> tuple[Any, str]:
     """An unlabelled level's value in the factor's column, and its tag."""
+    level = "none" if level is None else level.item() if isinstance(level, np.generic) else level
     if isinstance(level, bool):
         return level, str(level).lower()
     if isinstance(level, int | float | str):
@@ -189,6 +192,12 @@ def _with(value: Any, path: Path, new: Any) -> Any:
     if not path:
         return new
     key, rest = path[0], path[1:]
+    value = (
+        [value]
+        if (key.isdigit() and isinstance(value, str | Settings))
+        or (key == "1" and isinstance(value, Mapping) and "kind" in value)
+        else value
+    )
     if isinstance(value, list | tuple):
         if not key.isdigit() and len(value) == 1:
             return [_with(value[0], path, new)]

@@ -13,7 +13,7 @@ import joblib
 
 import catsim_lab
 from catsim_lab.irt.pool import Pool
-from catsim_lab.settings import Settings
+from catsim_lab.settings import Settings, names_file
 from catsim_lab.study.loader import PLUGIN_PREFIX
 
 
@@ -80,8 +80,8 @@ class Fingerprinter:
 
     def _parts(self, value: Any, seen: set[int]) -> Any:
         """What decides how a user's object behaves, as plain values."""
-        if isinstance(value, str | Path) and len(str(value)) < 250 and os.path.isfile(self.folder / value):  # noqa: PTH113
-            return str(value), self.inputs[self.file(self.folder / value)]
+        if names_file(value):
+            return self.inputs[self.file(Path(value))]
         if isinstance(value, str | bytes | int | float | Path | None):
             return value
         if id(value) in seen:

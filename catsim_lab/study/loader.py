@@ -22,6 +22,15 @@ class Module(NamedTuple):
         return _install, tuple(self)
 
 
+class SearchPath(NamedTuple):
+    """The study's folder. Unpickling this in a worker lets it import the packages there."""
+
+    path: Path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _search_in, tuple(self)
+
+
 def _search_in(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
@@ -60,16 +69,24 @@ def _install(name: str, path: Path, source: bytes) -> ModuleType:
 
 
 class Loader:
-    """Finds plug-ins for the study in `folder`. `modules` lists the files that workers need."""
+    """Finds plug-ins for the study in `folder`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.modules: dict[Path, Module] = {}
+        self._used = False
+
+    @property
+    def for_workers(self) -> tuple[object, ...]:
+        """What a worker must unpickle before anything that holds a plug-in."""
+        return (SearchPath(self.folder.resolve()), *self.modules.values()) if self._used else ()
 
     def __call__(self, reference: str) -> Any:
         place, _, name = reference.strip().rpartition(":")
         is_file = place.endswith(".py") or (self.folder / f"{place}.py").is_file()
         path = (self.folder / (place.removesuffix(".py") + ".py")).resolve()
+        _search_in(self.folder.resolve())
+        self._used = True
         if is_file and not path.is_file():
             raise ValueError(
                 f"there is no file {path}. {suggestion(path.name, (each.name for each in path.parent.glob('*.py')))}"

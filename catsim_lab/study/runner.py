@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,6 @@ from catsim_lab.results.loading import Results
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.summary import write_conditions, write_derived
 from catsim_lab.study.condition import Condition
-from catsim_lab.study.loader import Module
 from catsim_lab.study.tasks import Task, Work, effort, packed
 
 BYTES_PER_RESPONSE, BYTES_PER_EXAMINEE = 17.6, 27.0
@@ -41,7 +41,7 @@ def run_conditions(
     manifest: Manifest,
     path: Path,
     jobs: int | None,
-    modules: tuple[Module, ...],
+    modules: tuple[object, ...],
     replay: str,
     observer: Observer,
 ) -> Results:
@@ -78,14 +78,17 @@ def run_conditions(
     return Results(path, summary)
 
 
-def _prepared(modules: tuple[Module, ...], condition: Condition) -> Condition:
+def _prepared(modules: tuple[object, ...], condition: Condition) -> Condition:
     return condition.prepared()
 
 
 def _parallel(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         parallel = joblib.Parallel(jobs if len(calls) > 1 else 1, return_as="generator_unordered", batch_size=1)
-        yield from parallel(joblib.delayed(function)(*call) for call in calls)
+        try:
+            yield from parallel(joblib.delayed(function)(*call) for call in calls)
+        except BrokenExecutor as error:
+            raise ChildProcessError("a worker process died, perhaps for lack of memory; try fewer --jobs") from error
 
 
 def _refuse_without_room(path: Path, work: Work) -> None:

@@ -5,7 +5,6 @@ import re
 import shlex
 import tomllib
 from collections.abc import Mapping
-from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -107,7 +106,7 @@ class Study:
     def __repr__(self) -> str:
         return f"<Study '{self.name}': {len(self.conditions)} conditions>"
 
-    @cached_property
+    @property
     def manifest(self) -> Manifest:
         for module in self._loader.modules.values():
             self._fingerprinter.file(module.path)
@@ -130,12 +129,15 @@ class Study:
         """
         if jobs is not None and jobs < 1:
             raise InputError(f"jobs must be 1 or more, not {jobs}. Leave it out to use all cores.")
+        if self.path is None:
+            # Values that a notebook's functions refer to may have changed since the study was made.
+            self._read(None, self._given)
         folder = Path("results", self.name) if out is None else Path(out).expanduser()
         replay = "study.replay({condition!r}, {replication})"
         if self.path:
             file = shlex.quote(str(self.path)).replace("{", "{{").replace("}", "}}")
             replay = f"catsim-lab replay {file} --condition {{quoted}} --replication {{replication}}"
-        modules = tuple(self._loader.modules.values())
+        modules = self._loader.for_workers
         return run_conditions(self.conditions, self.manifest, folder, jobs, modules, replay, observer or Observer())
 
     def replay(self, condition: str | None = None, replication: int = 1, examinee: int | None = None) -> Tests:

@@ -11,7 +11,6 @@ from catsim_lab.errors import ComponentError, InputError, full_report
 from catsim_lab.results.blocks import Block, Failure, Piece
 from catsim_lab.results.rows import record_rows
 from catsim_lab.study.condition import Condition
-from catsim_lab.study.loader import Module
 
 # Each block is four files, so this keeps a study under a thousand.
 _MOST_BLOCKS = 200
@@ -59,7 +58,7 @@ class Task:
     `replay` is the template of the command that reruns a failed replication.
     """
 
-    modules: tuple[Module, ...]
+    modules: tuple[object, ...]
     work: Work
     order: str
     folder: Path
@@ -86,7 +85,8 @@ class Task:
 
     def _run(self, condition: Condition, positions: range, write: Callable[[Record], None]) -> Iterator[Failure]:
         """Cohorts span replications until one raises. From then on each replication runs alone."""
-        size, apart, start = condition.outline.size, condition.setup.pool.varies, positions.start
+        size, start = condition.outline.size, positions.start
+        apart = condition.setup.pool.varies or condition.first.shares_state
 
         def report(record: Record) -> None:
             nonlocal start
@@ -104,11 +104,7 @@ class Task:
                 if apart:
                     yield self._failure(condition, replication, error)
                     start = stop
-                elif condition.first.shares_state:
-                    yield self._failure(condition, start // size + 1, error)
-                    start = (start // size + 1) * size
-                else:
-                    apart = True
+                apart = True
 
     def _failure(self, condition: Condition, replication: int, error: BaseException) -> Failure:
         plain = isinstance(error, ComponentError | InputError)

@@ -1,0 +1,107 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import catsim_lab as cl
+from tests.samples import ROOT
+
+COMMAND = [sys.executable, "-m", "catsim_lab"]
+SMALL = "[pool]\ngenerate = { items = 30 }\n[examinees]\nn = 20\n[test]\nlength = 3\n"
+
+
+def command(*arguments, status=0):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, encoding="utf-8")
+    assert done.returncode == status, done.stdout + done.stderr
+    assert status != 2 or "Traceback" not in done.stderr
+    return done.stdout + done.stderr
+
+
+def test_new_check_run_summary():
+    assert "quickstart.toml, pool.csv" in command("new")
+    assert "6 conditions, 30,000 tests" in command("check", "quickstart.toml")
+    assert "top15" in command("run", "quickstart.toml")
+    assert "Nothing is left to run" in command("run", "quickstart.toml")
+    assert "[-0.5, 0.5)" in command("summary", "results/quickstart", "--by", "ability", "--metric", "coverage")
+    Path("pool.csv").write_text("mine")
+    assert "exists and differs" in command("new", status=2)
+
+
+def test_bad_input_exits_with_2_and_writes_nothing():
+    Path("study.toml").write_text(SMALL + "estimator = 'eep'")
+    assert "Did you mean 'eap'" in command("run", "study.toml", status=2)
+    assert not Path("results").exists()
+    assert "no results folder" in command("summary", ".", status=2)
+
+
+def test_a_failure_exits_with_1_and_its_replay_command_works():
+    Path("my study.toml").write_text(SMALL + "[factors]\n'test.selector' = ['max_info', 'bad.py:pick']")
+    Path("bad.py").write_text("def pick(examinee):\n    return 1 / 0\n")
+    assert "1 of 2 replications failed" in command("run", "my study.toml", "--jobs", 1, status=1)
+    replay = cl.load("results/my study").failures["replay"][0]
+    assert replay == "catsim-lab replay 'my study.toml' --condition selector=bad.py:pick --replication 1"
+    assert 'bad.py", line 2' in command("replay", "my study.toml", "--condition", "selector=bad.py:pick", status=1)
+
+
+def test_users_text_stays_text():
+    Path("study.toml").write_text(SMALL + """[factors]\n'test.length' = { '=1+1' = 2, '[red]x' = 3 }""")
+    assert "[red]x" in command("run", "study.toml")
+    assert ",'=1+1," in Path("results/study/summary.csv").read_text()
+
+
+def test_score():
+    Path("pool.csv").write_text("id,a,b\nq,1.5,0\n")
+    Path("answers.csv").write_text("name;q;m\nz;1;0\n007;0;0\n")
+    options = ["--pool", "pool.csv", "--D", 1, "--id", "name", "--out"]
+    command("score", "answers.csv", *options, "out.csv", "--prior-mean", "m")
+    found = pd.read_csv("out.csv", dtype={"examinee": str})
+    assert found["examinee"].tolist() == ["z", "007"]
+    assert [*found["theta"], *found["se"]] == pytest.approx([0.53, -0.53, 0.848, 0.848], abs=1e-3)
+    assert "2 at a bound" in command("score", "answers.csv", *options, "out.csv", "--method", "ml")
+    assert "one of the input files" in command("score", "answers.csv", *options, "answers.csv", status=2)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_a_killed_run_resumes_to_the_unbroken_result(name):
+    # The gate holds the last condition back, so the run is always caught part of the way.
+    Path("gate.py").write_text(
+        "import os, time\nclass Gate:\n  def stop(self, cohort):\n"
+        "    while not os.path.exists('open'): time.sleep(0.05)\n    return cohort.se < 0\n"
+    )
+    text = SMALL.replace("n = 20", "n = 60_000").replace("length", "max_items")
+    Path("study.toml").write_text(text + "[factors]\n'test.stop' = ['none', 'gate.py:Gate']")
+    run = subprocess.Popen(
+        [*COMMAND, "run", "study.toml", "--jobs", "2"], start_new_session=True, stderr=subprocess.PIPE
+    )
+    deadline = time.monotonic() + 120
+    while not list(Path().glob("results/study/receipts/*.json")) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    os.killpg(run.pid, getattr(signal, name))
+    run.communicate(timeout=60)
+    assert run.returncode == {"SIGINT": 130, "SIGKILL": -9}[name]
+    assert "UNFINISHED" in command("summary", "results/study")
+    Path("open").touch()
+    assert "Reusing" in command("run", "study.toml", "--jobs", 1)
+    unbroken = cl.Study.from_file("study.toml").run("unbroken", jobs=1)
+    pd.testing.assert_frame_equal(cl.load("results/study").responses, unbroken.responses, atol=1e-10)
+    assert not list(Path("results/study").rglob("*.tmp"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [(["--help"], "numpy"), (["run", str(ROOT / "studies" / "quickstart.toml"), "--jobs", "1"], "pandas")],
+)
+def test_heavy_libraries_stay_unloaded(arguments, unwanted):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0
+    assert "typer" in loaded
+    assert not loaded & {unwanted, "scipy", "ortools", "matplotlib"}

@@ -1,0 +1,75 @@
+"""Reference values, public data and generated pools for the tests."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+import catsim_lab as cl
+from catsim_lab.irt.generation import Recipe, Stream, generate_mixed_pool
+
+ROOT = Path(__file__).parents[1]
+WORKLOADS = ROOT / "studies" / "benchmarks" / "workloads"
+MODELS = ("rasch", "2pl", "3pl", "4pl", "pcm", "rsm", "gpcm", "grm", "nominal")
+AREAS = {"x": 0.5, "y": 0.3, "z": 0.2}
+
+
+def reference(name):
+    return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def public_data(name):
+    """Other people's data, which is read in place and never committed."""
+    path = Path(os.environ.get("CATSIM_LAB_DATA", ROOT.parent / "shared" / "data")) / name
+    if not path.exists():
+        pytest.skip(f"{name} is not in CATSIM_LAB_DATA")
+    return path
+
+
+def reference_pool(items, D):
+    def one(item):
+        given = {"model": item["model"], "a": item.get("a", np.nan), "c": item.get("c", 0)}
+        given |= {
+            "b": item.get("b", np.nan),
+            "steps": item.get("steps", item.get("thresholds")),
+            "tau": item.get("tau"),
+        }
+        if item["model"] == "4PL":
+            given["u"] = item["d"]
+        elif "d" in item:
+            given["offsets"] = item["d"][1:]
+        elif item["model"] == "NRM":
+            given |= {"slopes": item["slopes"][1:], "intercepts": item["intercepts"][1:]}
+        return cl.Pool(D=D, **given)
+
+    return cl.Pool.join([one(item) for item in items], ids=np.arange(1, len(items) + 1))
+
+
+def mixed_pool(each=10, seed=0, models=MODELS):
+    """Items of every model, with two to five categories, a content `area` and a `time`."""
+    recipes = [
+        Recipe(items=each, model=model, **({} if model in MODELS[:4] else {"categories": [3, 2, 5, 4]}))
+        for model in models
+    ]
+    pool = generate_mixed_pool(recipes, None, Stream(seed))
+    random = np.random.default_rng(seed)
+    area = random.permutation(np.resize(list("xxxxxyyyzz"), len(pool)))
+    return pool.replace(attributes={"area": area, "time": random.integers(20, 100, len(pool))})
+
+
+def pool_of(kind, seed=0):
+    models = {"dichotomous": ("3pl",), "polytomous": ("gpcm", "grm"), "mixed": MODELS}[kind]
+    return mixed_pool(90 // len(models), seed, models)
+
+
+@st.composite
+def pools(draw, most=12):
+    """Any mix of models, with slopes and locations from tame to extreme."""
+    models = draw(st.lists(st.sampled_from(MODELS), min_size=1, max_size=3))
+    pool = mixed_pool(draw(st.integers(1, most)), draw(st.integers(0, 999)), models)
+    steeper = draw(st.sampled_from([0.4, 1, 1, 3]))
+    spread, shift = draw(st.sampled_from([0.01, 1, 1, 2])), draw(st.sampled_from([0, 0, -2, 2.5]))
+    return pool.replace(D=pool.D * steeper, steps=pool.steps * spread + shift)
