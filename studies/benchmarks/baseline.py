@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from measurement import Measurement
 from product import measure_product
-from workload import Study
+from workload import Study, with_examinees
 
 
 def one_replication(study: Study, ours: Measurement) -> Measurement:
@@ -24,7 +24,7 @@ def one_condition(study: Study, ours: Measurement) -> Measurement:
 
 
 def _unreplicated(study: Study, n: int) -> Study:
-    return study | {"replications": 1, "examinees": study["examinees"] | {"n": n}}
+    return with_examinees(study, n) | {"replications": 1}
 
 
 BASELINES: dict[str, Callable[[Study, Measurement], Measurement]] = {

@@ -36,18 +36,13 @@ class Design:
 def read_design(study: Study) -> Design:
     """Refuses any setting that `Design` cannot hold, so that no peer silently runs an easier test."""
     test = study["test"]
-    _only("study setting", study, "name seed pool examinees test")
-    _only("examinee setting", study["examinees"], "n")
-    _only("test setting", test, "kind selector estimator start_theta length min_items max_items stop exposure content")
-    _only("test", [test["kind"]], "cat")
-    _only("selector", [str(test["selector"])], "max_info")
-    _only("estimator", [str(test["estimator"])], "eap map ml wle")
+    check_max_info_cat(study, "min_items max_items stop exposure content")
+    only("estimator", [str(test["estimator"])], "eap map ml wle")
     exposure = _component(test.get("exposure", "none"), "none randomesque")
     content = _component(test.get("content", "none"), "none proportions")
     stops = [_component(rule, "se") for rule in test.get("stop", [])]
 
-    with Path(study["pool"]["file"]).open(newline="", encoding="utf-8-sig") as file:
-        items = list(csv.DictReader(file))
+    items = read_items(study)
     model, parameters = _parameters(study["pool"], items)
     return Design(
         model=model,
@@ -63,21 +58,36 @@ def read_design(study: Study) -> Design:
     )
 
 
+def check_max_info_cat(study: Study, further: str) -> None:
+    """Refuses all but a maximum-information CAT of N(0, 1) examinees, which may have these `further` test settings."""
+    test = study["test"]
+    only("study setting", study, "name seed pool examinees test")
+    only("examinee setting", study["examinees"], "n")
+    only("test setting", test, f"kind selector estimator start_theta length {further}")
+    only("test", [test["kind"]], "cat")
+    only("selector", [str(test["selector"])], "max_info")
+
+
+def read_items(study: Study) -> list[dict[str, str]]:
+    with Path(study["pool"]["file"]).open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
 def _parameters(pool: dict[str, Any], items: list[dict[str, str]]) -> tuple[str, list[list[float]]]:
     if pool.get("format") == "testdesign":
-        _only("item model", {item["MODEL"] for item in items}, "GR")
+        only("item model", {item["MODEL"] for item in items}, "GR")
         return "grm", [[float(cell) for cell in list(item.values())[2:] if cell] for item in items]
-    _only("item model", {item.get("model", "3pl") for item in items}, "3pl")
-    _only("pool column", items[0].keys() & {"u", "b1", "D"}, "")
+    only("item model", {item.get("model", "3pl") for item in items}, "3pl")
+    only("pool column", items[0].keys() & {"u", "b1", "D"}, "")
     return "3pl", [[pool["D"] * float(item["a"]), float(item["b"]), float(item["c"])] for item in items]
 
 
 def _component(setting: str | dict[str, Any], kinds: str) -> dict[str, Any]:
     table = {"kind": setting} if isinstance(setting, str) else setting
-    _only("rule", [table["kind"]], kinds)
+    only("rule", [table["kind"]], kinds)
     return table
 
 
-def _only(what: str, found: Iterable[str], known: str) -> None:
+def only(what: str, found: Iterable[str], known: str) -> None:
     if unknown := sorted(set(found) - set(known.split())):
         raise UnsupportedError(f"no counterpart for {what} {', '.join(unknown)}")

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from design import read_design
+from design import UnsupportedError, check_max_info_cat, only, read_design
+from shadow import is_shadow, read_blueprint, unconstrained
 from workload import Study
 
 Job = dict[str, Any]
@@ -16,6 +17,9 @@ CATR_ESTIMATORS = {"eap": "EAP", "map": "BM", "ml": "ML", "wle": "WL"}
 
 
 def mirt_jobs(study: Study) -> list[Job]:
+    if is_shadow(study):
+        # Shadow tests never take the Rust path, so one mode is enough.
+        return [mirt_jobs(unconstrained(study))[0] | read_blueprint(study)]
     design = read_design(study)
     # Only the 2PL class reaches the Rust path, so a pool without guessing must not be passed as 3PL.
     is_2pl = design.model == "3pl" and not any(c for _, _, c in design.parameters)
@@ -28,6 +32,7 @@ def mirt_jobs(study: Study) -> list[Job]:
             area: [bound(round(share * design.max_items, 9)) for bound in (math.floor, math.ceil)]
             for area, share in (design.shares or {}).items()
         },
+        "shadow": None,
         "randomesque": design.randomesque,
         "engine": {
             "item_selection": "MFI",
@@ -62,3 +67,14 @@ def catr_jobs(study: Study) -> list[Job]:
     else:
         parameters = [[*item, 1.0] for item in design.parameters]
     return [{"parameters": parameters, "groups": design.groups, "arguments": arguments}]
+
+
+def testdesign_jobs(study: Study, solver: str) -> list[Job]:
+    pool, test = study["pool"], study["test"]
+    check_max_info_cat(study, "content constraints")
+    only("estimator", [str(test["estimator"])], "eap")
+    only("pool setting", pool, "file format attributes stimuli")
+    if not (is_shadow(study) and pool.get("format") == "testdesign" and isinstance(test["constraints"], str)):
+        raise UnsupportedError("needs a shadow test whose pool and constraints are TestDesign's files")
+    files = {"pool": pool["file"], "attributes": pool["attributes"], "stimuli": pool.get("stimuli")}
+    return [files | {"constraints": test["constraints"], "solver": solver, "start_theta": test.get("start_theta", 0.0)}]

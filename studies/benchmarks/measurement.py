@@ -1,7 +1,11 @@
 """What one timed simulation yields, whoever ran it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+# A tiny sample says little about the rate, so the next is at most this many times larger.
+MAX_GROWTH = 100
 
 
 class RunFailedError(Exception):
@@ -17,11 +21,26 @@ class Measurement:
     # Known for catsim-lab only.
     memory_mb: float = 0.0
     files: int = 0
+    max_exposure: float = 0.0
+    # Tuning that was taken out of `cpu_seconds`.
+    tuning_seconds: float = 0.0
 
     @property
     def rate(self) -> float:
         """Examinees per CPU-second."""
         return self.examinees / self.cpu_seconds
+
+
+def sample_size(trial: Measurement, seconds: float) -> int:
+    """The examinees that would take `seconds` at the trial's rate."""
+    return math.ceil(trial.examinees * seconds / max(trial.cpu_seconds, seconds / MAX_GROWTH))
+
+
+def fill(measure: Callable[[int], Measurement], n: int, seconds: float) -> Measurement:
+    """Enlarge the sample from `n` examinees until one call takes most of `seconds`."""
+    while (result := measure(n)).cpu_seconds < 0.75 * seconds:
+        n = sample_size(result, seconds)
+    return result
 
 
 def typical(repeats: Sequence[Measurement]) -> Measurement:

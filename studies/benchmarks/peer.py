@@ -1,24 +1,22 @@
 """The peers' side: a driver in peers/ reads a JSON job on stdin and prints a JSON result."""
 
 import json
-import math
 import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from jobs import Job, catr_jobs, mirt_jobs
-from measurement import Measurement, RunFailedError
+from jobs import Job, catr_jobs, mirt_jobs, testdesign_jobs
+from measurement import Measurement, RunFailedError, fill
 from process import failure, one_thread_environment
 from workload import Study
 
 DRIVERS = Path(__file__).resolve().parent / "peers"
 # Wall time that a driver may take beyond ten times the work asked of it.
 GRACE_SECONDS = 120
-# A tiny sample says little about the rate, so the next is at most this many times larger.
-MAX_GROWTH = 100
+FEWEST_EXAMINEES = 2
 
 
 @dataclass
@@ -39,21 +37,19 @@ class Peer:
 
     def measure(self, study: Study, seconds: float) -> Measurement:
         """The simulation call alone in its fastest mode, on about `seconds` of work."""
-        modes = [self._fill(job | {"seed": study.get("seed", 0)}, seconds) for job in self.jobs(study)]
+        modes = [self.measure_job(job | {"seed": study.get("seed", 0)}, seconds) for job in self.jobs(study)]
         return max(modes, key=lambda mode: mode.rate)
 
-    def _fill(self, job: Job, seconds: float) -> Measurement:
-        """Enlarge the sample until one call takes most of `seconds`."""
-        n = 2
-        while True:
-            line = _last_line(self.driver, json.dumps(job | {"n": n}), GRACE_SECONDS + 10 * seconds)
-            try:
-                result = Measurement(examinees=n, **json.loads(line))
-            except (TypeError, ValueError) as error:
-                raise RunFailedError(f"the driver printed no result: {line[:200]}") from error
-            if result.cpu_seconds >= 0.75 * seconds:
-                return result
-            n = math.ceil(n * seconds / max(result.cpu_seconds, seconds / MAX_GROWTH))
+    def measure_job(self, job: Job, seconds: float, grace: float = GRACE_SECONDS) -> Measurement:
+        """One job, on about `seconds` of work."""
+        return fill(partial(self._run, job, grace + 10 * seconds), FEWEST_EXAMINEES, seconds)
+
+    def _run(self, job: Job, timeout: float, n: int) -> Measurement:
+        line = _last_line(self.driver, json.dumps(job | {"n": n}), timeout)
+        try:
+            return Measurement(examinees=n, **json.loads(line))
+        except (TypeError, ValueError) as error:
+            raise RunFailedError(f"the driver printed no result: {line[:200]}") from error
 
 
 def _last_line(command: list[str], stdin: str, timeout: float) -> str:
@@ -70,15 +66,26 @@ def _last_line(command: list[str], stdin: str, timeout: float) -> str:
     return done.stdout.strip().rpartition("\n")[2]
 
 
+def _r_peer(packages: list[str], driver: str, jobs: Callable[[Study], list[Job]]) -> Peer:
+    """It needs all of `packages`, and has the version of the first."""
+    needs = "".join(f"stopifnot(nzchar(system.file(package = '{name}'))); " for name in [*packages, "jsonlite"])
+    probe = f"{needs}cat(format(packageVersion('{packages[0]}')))"
+    scripts = [str(DRIVERS / name) for name in ("protocol.R", driver)]
+    return Peer(["Rscript", "-e", probe], ["Rscript", "-e", "for (f in commandArgs(TRUE)) source(f)", *scripts], jobs)
+
+
+def _testdesign(solver: str) -> Peer:
+    """`solver` is the solver's R package."""
+    return _r_peer(["TestDesign", solver], "testdesign_shadow.R", partial(testdesign_jobs, solver=solver.upper()))
+
+
 PEERS = {
     "mirt": Peer(
         probe=[sys.executable, "-c", "import mirt; print(mirt.__version__)"],
         driver=[sys.executable, str(DRIVERS / "mirt_cat.py")],
         jobs=mirt_jobs,
     ),
-    "catR": Peer(
-        probe=["Rscript", "-e", "library(jsonlite); cat(format(packageVersion('catR')))"],
-        driver=["Rscript", str(DRIVERS / "catr_cat.R")],
-        jobs=catr_jobs,
-    ),
+    "catR": _r_peer(["catR"], "catr_cat.R", catr_jobs),
+    "TestDesign/Rglpk": _testdesign("Rglpk"),
+    "TestDesign/HiGHS": _testdesign("highs"),
 }

@@ -4,6 +4,7 @@ import csv
 import math
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from measurement import Measurement, RunFailedError
@@ -14,22 +15,26 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def measure_product(study: Study) -> Measurement:
-    """Run the study into a fresh folder. RMSE and length are pooled over its equally large conditions."""
+    """Run the study into a fresh folder."""
     with tempfile.TemporaryDirectory(prefix="catsim-benchmark-") as folder:
         out = Path(folder) / "out"
         arguments = ["run", str(stage(study, Path(folder))), "--jobs", "1", "--out", str(out)]
         usage = measure_process([sys.executable, "-m", "catsim_lab", *arguments], CHECKOUT)
-        rmses = _estimates(out / "summary.csv", "rmse")
-        lengths = _estimates(out / "summary.csv", "mean_length")
         files = sum(path.is_file() for path in out.rglob("*"))
+        return replace(read_run(study, out, usage.cpu_seconds), memory_mb=usage.memory_mb, files=files)
+
+
+def read_run(study: Study, out: Path, cpu_seconds: float) -> Measurement:
+    """From the results in `out`. RMSE and length are pooled over the study's equally large conditions."""
+    summary = out / "summary.csv"
+    rmses, lengths = _estimates(summary, "rmse"), _estimates(summary, "mean_length")
     conditions = len(lengths)
     return Measurement(
         examinees=study["examinees"]["n"] * study.get("replications", 1) * conditions,
-        cpu_seconds=usage.cpu_seconds,
+        cpu_seconds=cpu_seconds,
         rmse=math.sqrt(sum(rmse**2 for rmse in rmses) / conditions),
         mean_length=sum(lengths) / conditions,
-        memory_mb=usage.memory_mb,
-        files=files,
+        max_exposure=max(_estimates(summary, "max_exposure")),
     )
 
 

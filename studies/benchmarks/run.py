@@ -42,7 +42,7 @@ def main() -> int:
     comparisons = []
     for name in arguments.workloads or goals:
         try:
-            study = read_study(name, arguments.data, arguments.scale)
+            study = read_study(name, goals[name], arguments.data, arguments.scale)
         except MissingDataError as error:
             comparisons.append(Comparison(name, goals[name], notes=[str(error)]))
             continue

@@ -4,7 +4,7 @@ import json
 import shutil
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +27,39 @@ class Goal:
     ratio: float
     memory_mb: float
     files: int | None = None
+    study: str | None = None
+    changes: Study = field(default_factory=dict)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with `changes`. Tables merge key by key, and any other value replaces the old one."""
+    return base | {
+        key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in changes.items()
+    }
 
 
 def read_goals() -> dict[str, Goal]:
-    tables = tomllib.loads((HERE / "goals.toml").read_text(encoding="utf-8"))
+    tables = read_toml(HERE / "goals.toml")
     return {name: Goal(**table) for name, table in tables.items()}
 
 
-def read_study(name: str, data: Path | None, scale: float) -> Study:
+def read_study(name: str, goal: Goal, data: Path | None, scale: float) -> Study:
     """The workload's settings, with `scale` times the examinees and the full path of each table."""
+    study = with_paths(merged(read_toml(WORKLOADS / f"{goal.study or name}.toml"), goal.changes), data)
+    return with_examinees(study, max(1, round(study["examinees"]["n"] * scale)))
+
+
+def with_examinees(study: Study, n: int) -> Study:
+    return merged(study, {"examinees": {"n": n}})
+
+
+def with_paths(study: Study, data: Path | None = None) -> Study:
+    """Finds each table among the workloads or in `data`."""
 
     def locate(file: Path) -> str:
         for folder in (WORKLOADS, data):
@@ -43,9 +67,7 @@ def read_study(name: str, data: Path | None, scale: float) -> Study:
                 return str((folder / file.name).resolve())
         raise MissingDataError(f"needs {file.name} from TestDesign's examples; give its folder as --data")
 
-    study = _map_tables(tomllib.loads((WORKLOADS / f"{name}.toml").read_text(encoding="utf-8")), locate)
-    study["examinees"]["n"] = max(1, round(study["examinees"]["n"] * scale))
-    return study
+    return _map_tables(study, locate)
 
 
 def stage(study: Study, folder: Path) -> Path:

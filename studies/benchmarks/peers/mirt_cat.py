@@ -5,6 +5,7 @@ model        "2pl", "3pl" or "grm"
 parameters   a row per item with D = 1: (a, b, c), or (a, b1, b2, …)
 groups       each item's content area, or null
 counts       the least and most items to give from each area
+shadow       arguments of `ShadowTestSelection`, which then holds the counts too, or null
 randomesque  choose among this many best items
 engine       further arguments of `CATEngine`
 use_rust     whether mirt may take its Rust path
@@ -19,6 +20,7 @@ import numpy as np
 from mirt.cat import CATEngine
 from mirt.cat.content import ContentArea, ContentBlueprint
 from mirt.cat.exposure import Randomesque
+from mirt.cat.shadow import ShadowTestSelection
 from mirt.models import GradedResponseModel, ThreeParameterLogistic, TwoParameterLogistic
 from mirt.models.base import BaseItemModel
 
@@ -46,13 +48,17 @@ def build_engine(job: dict[str, Any]) -> CATEngine:
         ContentArea(area, {i for i, group in enumerate(job["groups"]) if group == area}, least, most)
         for area, (least, most) in job["counts"].items()
     ]
+    blueprint = ContentBlueprint(areas) if areas else None
+    if job["shadow"] is None:
+        content = {"content_constraint": blueprint}
+    else:
+        content = {"item_selection": ShadowTestSelection(blueprint=blueprint, **job["shadow"])}
     # Any control, even one without effect, would put mirt on its slow path.
     return CATEngine(
         build_model(job["model"], job["parameters"]),
         exposure_control=Randomesque(job["randomesque"], job["seed"] + 2) if job["randomesque"] > 1 else None,
-        content_constraint=ContentBlueprint(areas) if areas else None,
         seed=job["seed"] + 1,
-        **job["engine"],
+        **job["engine"] | content,
     )
 
 

@@ -1,0 +1,38 @@
+"""The methods of methods.toml, which describes the fields."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from workload import HERE, WORKLOADS, Study, merged, read_toml, with_paths
+
+CATALOGUE = read_toml(HERE / "methods.toml")
+
+
+@dataclass(frozen=True)
+class Method:
+    group: str
+    name: str
+    base: Study
+    study: Study
+    catr: dict[str, Any] | None
+    catr_items: int | None
+    tuning_apart: bool
+
+    @property
+    def caps_exposure(self) -> bool:
+        exposure = self.study["test"].get("exposure")
+        return isinstance(exposure, dict) and "max_rate" in exposure
+
+
+def read_methods(pool: str) -> list[Method]:
+    base = with_paths(CATALOGUE["base"] | {"pool": CATALOGUE["pools"][pool]})
+    groups = CATALOGUE["methods"]
+    return [_method(group, name, base, dict(table)) for group in groups for name, table in groups[group].items()]
+
+
+def _method(group: str, name: str, base: Study, table: dict[str, Any]) -> Method:
+    options = table.pop("catr", None), table.pop("catr_items", None), table.pop("tuning_apart", False)
+    if workload := table.pop("constraints_of", None):
+        constraints = read_toml(WORKLOADS / f"{workload}.toml")["test"]["constraints"]
+        table = merged(table, {"test": {"constraints": constraints}})
+    return Method(group, name, base, merged(base, table), *options)
