@@ -1,7 +1,7 @@
 """How a pool's parameters lie in a table: the native layout, and what every layout shares."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,9 @@ from catsim_lab.errors import InputError
 from catsim_lab.irt.parameters import DICHOTOMOUS
 from catsim_lab.irt.pool import Pool
 from catsim_lab.tables import Table
+
+ID_COLUMNS = ("id", "item", "item_id", "itemid", "item id", "")
+PARAMETER_NAME = re.compile(r"[a-dgu]|guess(ing)?|upper|([a-d]|ak|tau|slope|intercept)[_. ]?\d+", re.IGNORECASE)
 
 
 class Sheet:
@@ -35,6 +38,11 @@ class Sheet:
         found = self.take(*names)
         return None if found is None else self.table.text(found)
 
+    def refuse(self, bad: Array | np.bool_, column: str | None, advice: str) -> None:
+        """Raises InputError at the first bad row, if there is one."""
+        if bad.any():
+            raise InputError(f"{self.table.place(int(bad.argmax()), column)}: {advice}.")
+
     def numbered(self, stem: str, first: int = 1) -> Floats:
         """The columns stem1, stem2, … as a matrix."""
         pattern = re.compile(rf"(?:{stem})[_. ]?(\d{{1,3}})", re.IGNORECASE)
@@ -51,13 +59,19 @@ class Sheet:
 class Layout(NamedTuple):
     """`read(sheet, models)` gives arguments of `Pool`; `models` holds each item's stated model or a blank.
 
-    `write(pool)` gives the parameter columns. `D` is the constant that the layout implies.
+    `write(pool)` gives the parameter columns. `D` is the constant that the layout implies, and `fixed_D`
+    says that its program has no other. A `positional` layout needs no header. `holds(pool, name)` says whether
+    an attribute can stand in the pool's own file. `header(names)` gives a first line to replace the usual one.
     """
 
     read: Callable[[Sheet, Array], dict[str, Any]]
     write: Callable[[Pool], dict[str, Array]]
     D: float | None
     expect: tuple[str, ...]
+    fixed_D: bool = False
+    positional: bool = False
+    holds: Callable[[Pool, str], bool] = lambda pool, name: False
+    header: Callable[[Iterable[str]], str] | None = None
 
 
 def spread(stem: str, matrix: Floats, first: int = 1) -> dict[str, Array]:
@@ -75,6 +89,12 @@ _FOREIGN = {
     r"alphaj|deltaj1|betaj1": 'belongs to the layout of catR. Declare format = "catr"',
 }
 _OTHER_NAMES = {"a": ("discrimination", "slope", "alpha"), "c": ("g", "guess", "guessing"), "u": ("upper",)}
+
+
+def unreserved(pool: Pool, name: str) -> bool:
+    """Whether a column of this name is read back as an attribute."""
+    taken = name.lower() in ("id", "model", "") or re.fullmatch("|".join(_FOREIGN), name, re.IGNORECASE)
+    return not (taken or PARAMETER_NAME.fullmatch(name))
 
 
 def _read_native(sheet: Sheet, models: Array) -> dict[str, Any]:
@@ -101,4 +121,4 @@ def _write_native(pool: Pool) -> dict[str, Array]:
     return columns | spread("slope", pool.slopes) | spread("intercept", pool.intercepts)
 
 
-NATIVE = Layout(_read_native, _write_native, None, ("id", "model", "a", "b", "c", "b1"))
+NATIVE = Layout(_read_native, _write_native, None, ("id", "model", "a", "b", "c", "b1"), holds=unreserved)

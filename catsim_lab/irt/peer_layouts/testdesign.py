@@ -1,4 +1,4 @@
-"""The pool layouts of other programs, each with its own scaling constant and signs."""
+"""TestDesign's layout: an id, a model, and parameters whose meaning depends on the model."""
 
 from typing import Any
 
@@ -8,15 +8,10 @@ from catsim_lab.arrays import Array
 from catsim_lab.errors import InputError
 from catsim_lab.irt.layouts import Layout, Sheet, spread
 from catsim_lab.irt.parameters import DICHOTOMOUS, PARTIAL_CREDIT, model_name, widened
+from catsim_lab.irt.peer_layouts.shared import refuse
 from catsim_lab.irt.pool import Pool
 
 _TESTDESIGN_CODES = {"1": "1pl", "2": "2pl", "3": "3pl", "4": "pcm", "5": "gpcm", "6": "grm"}
-
-
-def _refuse(pool: Pool, unfit: Array, program: str, what: str) -> None:
-    if unfit.any():
-        item = pool.ids[unfit.argmax()]
-        raise InputError(f"{program}'s layout cannot hold {what}, such as item '{item}'. Use the native format.")
 
 
 def _read_testdesign(sheet: Sheet, models: Array) -> dict[str, Any]:
@@ -38,11 +33,11 @@ def _read_testdesign(sheet: Sheet, models: Array) -> dict[str, Any]:
 
 
 def _write_testdesign(pool: Pool) -> dict[str, Array]:
-    _refuse(pool, (pool.model == "nominal") | (pool.u < 1), "TestDesign", "nominal or 4PL items")
+    refuse(pool, (pool.model == "nominal") | (pool.u < 1), "TestDesign", "nominal or 4PL items")
     values = np.column_stack([pool.D * pool.a, widened(pool.steps, max(2, pool.steps.shape[1]))])
     values[pool.c > 0, 2] = pool.c[pool.c > 0]
     kinds = [pool.c > 0, np.isin(pool.model, DICHOTOMOUS), np.isin(pool.model, PARTIAL_CREDIT)]
     return {"ID": pool.ids, "MODEL": np.select(kinds, ["3PL", "2PL", "GPC"], "GR")} | spread("PAR", values)
 
 
-TESTDESIGN = Layout(_read_testdesign, _write_testdesign, 1.0, ("ID", "MODEL", "PAR1"))
+TESTDESIGN = Layout(_read_testdesign, _write_testdesign, 1.0, ("ID", "MODEL", "PAR1"), fixed_D=True)

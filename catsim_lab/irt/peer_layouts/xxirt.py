@@ -1,0 +1,40 @@
+"""xxIRT's layout: columns by name, in the normal metric, with offsets that are subtracted from b."""
+
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.arrays import Array
+from catsim_lab.irt.layouts import Layout, Sheet, spread, unreserved
+from catsim_lab.irt.peer_layouts.shared import agreed, one_family, refuse
+from catsim_lab.irt.pool import Pool
+
+_D = 1.702
+
+
+def _read(sheet: Sheet, models: Array) -> dict[str, Any]:
+    sheet.table.require("a")
+    dummy = sheet.table.find("d0", "d.0", "d_0")
+    d, steps = sheet.numbered("d", 0 if dummy else 1), sheet.numbered("b")
+    partial, graded = (~np.isnan(matrix).all(axis=1) for matrix in (d, steps))
+    advice = "the first d must be xxIRT's dummy 0. If the offsets start at once, put a column of zeros before them"
+    sheet.refuse(partial & (d[:, :1] != 0).any(axis=1), dummy or sheet.table.find("d1", "d.1", "d_1"), advice)
+    given = {name: sheet.numbers(name) for name in "abc"}
+    bare = ~partial & ~graded & np.isnan(given["c"]) & (models == "")
+    sheet.refuse(bare, None, "the item has no c, d1, d2, … or b1, b2, …. Give c = 0 for an item without guessing")
+    models = agreed(sheet, models, np.select([partial, graded], ["gpcm", "grm"], "3pl"))
+    return given | {"model": models, "steps": steps, "offsets": d[:, 1:]}
+
+
+def _write(pool: Pool) -> dict[str, Array]:
+    refuse(pool, (pool.model == "nominal") | (pool.u < 1), "xxIRT", "nominal or 4PL items")
+    columns = {"id": pool.ids, "a": pool.a * (pool.D / _D)}
+    kind = one_family(pool, "xxIRT")
+    if kind == "grm":
+        return columns | spread("b", pool.steps)
+    if kind == "gpcm":
+        return columns | {"b": pool.b, "d1": np.zeros(len(pool))} | spread("d", pool.b[:, None] - pool.steps, 2)
+    return columns | {"b": pool.b, "c": pool.c}
+
+
+XXIRT = Layout(_read, _write, _D, ("id", "a", "b", "c", "b1", "d1"), holds=unreserved)
