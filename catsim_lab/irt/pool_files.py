@@ -25,7 +25,14 @@ def layout_of(format: str) -> Layout:
 
 
 def read_pool(
-    source: Any, *, D: float | None = None, format: str = "native", model: str | None = None, attributes: Any = None
+    source: Any,
+    *,
+    D: float | None = None,
+    format: str = "native",
+    model: str | None = None,
+    attributes: Any = None,
+    stimulus: str | None = None,
+    stimuli: Any = None,
 ) -> Pool:
     """A pool from a file, a DataFrame or a mapping of columns; for catr and catsim, also from an array.
 
