@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args
 from uuid import uuid4
@@ -14,6 +15,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -146,7 +148,7 @@ class Component(Settings):
         return cls.adapter(code=thing, parameters=parameters)
 
     @classmethod
-    def of(cls, value: Any) -> Self:
+    def make(cls, value: Any) -> Self:
         """The member of this family that a name, a table or an object stands for."""
         with explained(cls.role):
             return cls.model_validate(value)
@@ -189,7 +191,7 @@ def describe(value: Any) -> Any:
     return value
 
 
-def _existing_file(path: Path, info: ValidationInfo) -> Path:
+def existing_file(path: Path, info: ValidationInfo) -> Path:
     if any(ord(character) < 32 for character in str(path)):
         raise ValueError(f"the path {str(path)!r} holds a control character; write paths with / and not \\")
     folder = info.context["folder"] if info.context else Path()
@@ -203,14 +205,20 @@ def _existing_file(path: Path, info: ValidationInfo) -> Path:
 def _file_or_table(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, int | float):
         raise ValueError("give the path of a file, in quotes")
-    return _existing_file(Path(value), info) if isinstance(value, str | Path) else value
+    return existing_file(Path(value), info) if isinstance(value, str | Path) else value
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     if value is None or (isinstance(value, str) and value == "none"):
         return []
     value = value.tolist() if hasattr(value, "tolist") else value
     return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _in_order(cuts: list[float]) -> list[float]:
+    if any(low >= high for low, high in pairwise(cuts)):
+        raise ValueError("give the cuts in ascending order")
+    return cuts
 
 
 def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
@@ -219,7 +227,7 @@ def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
-File = Annotated[Path, AfterValidator(_existing_file)]
+File = Annotated[Path, AfterValidator(existing_file)]
 """An input file. In a study file, its path is relative to that file."""
 
 Source = Annotated[Any, AfterValidator(_file_or_table)]
@@ -227,8 +235,12 @@ Source = Annotated[Any, AfterValidator(_file_or_table)]
 
 Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
 
-ONE_OR_MORE = BeforeValidator(_listed)
+ONE_OR_MORE = BeforeValidator(listed)
 """Lets a list setting take a single value, or "none" for the empty list."""
+
+
+Cuts = Annotated[list[float], ONE_OR_MORE, Field(max_length=199), AfterValidator(_in_order)]
+"""Points that cut the theta scale into bands."""
 
 
 @contextmanager

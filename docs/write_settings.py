@@ -7,7 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from catsim_lab.assembly.constraints import Constraint
 from catsim_lab.engine.behaviour import Behaviour
+from catsim_lab.engine.calibration_error import CalibrationError
 from catsim_lab.engine.population import Covariate, Examinees, Group
 from catsim_lab.irt.distributions import Distribution
 from catsim_lab.irt.generation import Recipe
@@ -21,11 +23,13 @@ SECTIONS: dict[str, type[Settings]] = {
     "Top level": Setup,
     "[pool]": PoolSource,
     "pool.generate": Recipe,
+    "pool.error": CalibrationError,
     "[examinees]": Examinees,
     "examinees.groups.NAME": Group,
     "examinees.covariates.NAME": Covariate,
     '[test], kind = "cat"': api.CAT,
     '[test], kind = "linear"': api.Linear,
+    "A constraint": Constraint,
 }
 FAMILIES: dict[str, type[Component]] = {
     "Selectors": api.Selector,

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 import catsim_lab as cl
-from catsim_lab.irt.generation import Recipe, Stream, generate_mixed_pool
+from catsim_lab.study.contracts import POOLS, sample_pool
 
 ROOT = Path(__file__).parents[1]
 WORKLOADS = ROOT / "studies" / "benchmarks" / "workloads"
@@ -49,20 +49,11 @@ def reference_pool(items, D):
 
 
 def mixed_pool(each=10, seed=0, models=MODELS):
-    """Items of every model, with two to five categories, a content `area` and a `time`."""
-    recipes = [
-        Recipe(items=each, model=model, **({} if model in MODELS[:4] else {"categories": [3, 2, 5, 4]}))
-        for model in models
-    ]
-    pool = generate_mixed_pool(recipes, None, Stream(seed))
-    random = np.random.default_rng(seed)
-    area = random.permutation(np.resize(list("xxxxxyyyzz"), len(pool)))
-    return pool.replace(attributes={"area": area, "time": random.integers(20, 100, len(pool))})
+    return sample_pool(each, seed, models)
 
 
 def pool_of(kind, seed=0):
-    models = {"dichotomous": ("3pl",), "polytomous": ("gpcm", "grm"), "mixed": MODELS}[kind]
-    return mixed_pool(90 // len(models), seed, models)
+    return sample_pool(90 // len(POOLS[kind]), seed, POOLS[kind])
 
 
 @st.composite

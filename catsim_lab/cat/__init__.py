@@ -1,10 +1,13 @@
-"""Adaptive and linear tests, and the components of an adaptive test.
+"""Adaptive and linear tests, and the components of an adaptive test."""
 
-Importing a module makes its components known by name.
-"""
+from importlib import import_module
+from pkgutil import iter_modules
 
-from catsim_lab.cat import exposure, plugins, selectors, shares, stoppers
 from catsim_lab.cat.adaptive import CAT
 from catsim_lab.cat.linear import Linear
 
-__all__ = ["CAT", "Linear", "exposure", "plugins", "selectors", "shares", "stoppers"]
+__all__ = ["CAT", "Linear"]
+
+# Importing a module makes its components known by name, so a new method needs only its own file.
+for module in iter_modules(__path__):
+    import_module(f"{__name__}.{module.name}")

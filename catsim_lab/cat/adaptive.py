@@ -1,21 +1,41 @@
 """The adaptive test: one item at a time, from components that combine freely."""
 
-from typing import Annotated, Self
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, FiniteFloat, NonNegativeInt, TypeAdapter, ValidationInfo, model_validator
 
 from catsim_lab.arrays import Floats, Ints
+from catsim_lab.assembly.conditions import Selection, matching_items
+from catsim_lab.cat.classifiers import SPRT
+from catsim_lab.cat.limited_step import LimitedStep
 from catsim_lab.cat.roles import Candidates, ContentRule, ExposureControl, Rule, Selector, Stopper
-from catsim_lab.cat.selectors import MaxInfo
+from catsim_lab.cat.selectors import MaxInfo, Random
 from catsim_lab.engine.cohort import Cohort
-from catsim_lab.engine.design import Design
+from catsim_lab.engine.design import AdaptiveControl, Design, Pilot
+from catsim_lab.engine.record import Record
 from catsim_lab.errors import InputError, located
+from catsim_lab.irt.distributions import Distribution
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import ONE_OR_MORE
 
 MOST_ITEMS = 10_000
 
+
+@cache
+def _number() -> TypeAdapter[float]:
+    return TypeAdapter(FiniteFloat)
+
+
+def _start(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, Mapping | list | tuple):
+        return Distribution.model_validate(value, context=info.context)
+    return value if isinstance(value, str | Distribution) else _number().validate_python(value)
+
+
+Start = Annotated[Any, AfterValidator(_start)]
 Length = Annotated[int, Field(ge=1, le=MOST_ITEMS)]
 
 
@@ -29,7 +49,14 @@ class CAT(Design):
     max_items: Length | None = None
     stop: Annotated[list[Stopper], ONE_OR_MORE] = []
     """Any one of these ends the test."""
-    start_theta: float = 0.0
+    start_theta: Start = 0.0
+    """A number, a distribution to draw it from, or the name of an examinee attribute."""
+    first_items: Annotated[list[str], ONE_OR_MORE] = []
+    """Ids of the items that everyone starts with, whatever the other rules say."""
+    random_first: NonNegativeInt = 0
+    """This many items after those are drawn at random, under the content and exposure rules."""
+    random_first_from: Selection | None = None
+    """The items that they are drawn from. Default: all."""
     content: Annotated[list[ContentRule], ONE_OR_MORE] = []
     exposure: Annotated[list[ExposureControl], ONE_OR_MORE] = []
 
@@ -43,6 +70,17 @@ class CAT(Design):
             raise ValueError("min_items cannot be above max_items")
         if "stop" not in self.model_fields_set and (self.min_items or MOST_ITEMS) < (self.max_items or 0):
             raise ValueError("without `stop`, every test takes max_items; add a stopper, or give `length`")
+        if self.random_first_from is not None and not self.random_first:
+            raise ValueError("give `random_first`, the number of items to draw from `random_first_from`")
+        if len(self.first_items) + self.random_first > (self.length or self.max_items or 0):
+            raise ValueError("the first items are more than the test has room for")
+        followed = any(isinstance(part, LimitedStep) for part in self.estimator.parts())
+        if (
+            self.start_theta != 0
+            and not followed
+            and (self.first_items or self.random_first or not self.selector.uses_estimate)
+        ):
+            raise ValueError("start_theta would change nothing, as the first item does not depend on it; remove it")
         if sum(control.defines("choose") for control in self.exposure) > 1:
             raise ValueError("only one exposure control can draw the item; remove the others")
         return self
@@ -66,8 +104,13 @@ class CAT(Design):
     def check(self, pool: Pool) -> None:
         if self.longest(pool) > len(pool):
             raise InputError(f"test: it can take {self.longest(pool)} items, and the pool has {len(pool)}. Shorten it.")
-        with located("test.estimator"):
-            super().check(pool)
+        super().check(pool)
+        with located("test.first_items"):
+            if len(set(pool.rows(self.first_items))) < len(self.first_items):
+                raise InputError("an item is listed twice. Remove one.")
+        with located("test.random_first_from"):
+            if matching_items(self.random_first_from or "all", pool).sum() < self.random_first:
+                raise InputError(f"fewer than {self.random_first} items match. Widen it.")
         for setting, rules in self.rules.items():
             for rule in rules:
                 with located(f"test.{setting} ({rule.name})"):
@@ -79,15 +122,55 @@ class CAT(Design):
     def effort(self, pool: Pool) -> float:
         return self.longest(pool) * (0.15 + self.footprint(pool) / 600)
 
+    def attributes_read(self) -> tuple[str, ...]:
+        return super().attributes_read() + ((self.start_theta,) if isinstance(self.start_theta, str) else ())
+
+    @property
+    def controls(self) -> list[AdaptiveControl]:
+        return [cast(AdaptiveControl, control) for control in self.exposure if control.defines("update")]
+
+    @property
+    def tuning_examinees(self) -> int:
+        return sum(control.tuning_examinees for control in self.exposure)
+
+    def tuned(self, pool: Pool, pilot: Pilot) -> Self:
+        test = self
+        for control in (control for control in self.exposure if control.tuning_examinees):
+            done = control.tuned(pool, test, pilot)
+            test = test.replace(exposure=[done if each is control else each for each in test.exposure])
+        return test
+
     def start(self, cohort: Cohort) -> Floats:
-        return np.full(cohort.size, self.start_theta)
+        if isinstance(self.start_theta, Distribution):
+            uniform = cohort.draws.uniform("start")
+            theta = self.start_theta.draw(uniform, (uniform * 2**40).astype(int))
+        else:
+            theta = (
+                cohort.attribute(self.start_theta)
+                if isinstance(self.start_theta, str)
+                else np.full(cohort.size, self.start_theta)
+            )
+        if theta.dtype.kind != "f" or not (np.abs(theta) <= 1e4).all():
+            raise InputError("test.start_theta: every examinee needs a number here, within ±10,000. Mend the values.")
+        return theta
 
     def next_items(self, cohort: Cohort) -> Ints:
-        candidates = Candidates(cohort, self.selector, self)
+        if cohort.step >= len(self.first_items):
+            return self._chosen(cohort)
+        first = cohort.pool.rows(self.first_items)[cohort.step]
+        possible = cohort.available[:, first, None]
+        cohort.count_relaxation(~possible[:, 0])
+        return np.where(possible, first, 0 if possible.all() else self._chosen(cohort))
+
+    def _chosen(self, cohort: Cohort) -> Ints:
+        drawing = cohort.step < len(self.first_items) + self.random_first and self.random_first
+        candidates = Candidates(cohort, Random() if drawing else self.selector, self)
+        if drawing and self.random_first_from is not None:
+            candidates.eligible = matching_items(self.random_first_from, cohort.pool)
         for control in self.exposure:
             if (eligible := control.eligible(cohort)) is not None:
                 candidates.eligible = eligible if candidates.eligible is None else candidates.eligible & eligible
-        for rule in self.content:
+        for rule in sorted(self.content, key=lambda rule: rule.turn):
             candidates.apply(rule.restrict(cohort, candidates))
         if candidates.eligible is not None:
             candidates.prefer(candidates.eligible)
@@ -104,6 +187,8 @@ class CAT(Design):
         last = cohort.step >= cohort.max_items
         reason = np.full(cohort.size, len(self.stop) if last else -1)
         if cohort.step < (self.min_items or 1) or not self.stop:
+            for stopper in (stopper for stopper in self.stop if stopper.remembers):
+                stopper.stop(cohort)
             return reason
         # The first stopper in the list that fires is the one recorded.
         for code, stopper in reversed(list(enumerate(self.stop))):
@@ -112,3 +197,12 @@ class CAT(Design):
             if (held := rule.holds(cohort)) is not None:
                 reason[held] = -1
         return reason
+
+    def decision(self, finished: Record) -> Floats:
+        """A test that a likelihood ratio has stopped is decided by that ratio."""
+        decision = super().decision(finished)
+        for code, stopper in enumerate(self.stop):
+            for ratio in (part for part in stopper.parts() if isinstance(part, SPRT)):
+                own = ratio.decision(finished.evidence(self.longest(finished.pool)), tuple(self.cut_scores))
+                decision = np.where((finished.stop_reason == code) & (own >= 0), own, decision)
+        return decision

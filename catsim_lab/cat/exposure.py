@@ -25,3 +25,13 @@ class Randomesque(ExposureControl):
 
     def choose(self, cohort: Cohort, candidates: Candidates) -> Ints:
         return one_of_best(cohort, candidates, self.k)
+
+
+class Countdown(ExposureControl):
+    """One of the best `k` for the first item, of k − 1 for the second, and so on (McBride and Martin, 1983)."""
+
+    kind = "5-4-3-2-1"
+    k: PositiveInt = 5
+
+    def choose(self, cohort: Cohort, candidates: Candidates) -> Ints:
+        return one_of_best(cohort, candidates, max(1, self.k - cohort.step))

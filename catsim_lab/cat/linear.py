@@ -30,6 +30,8 @@ class Linear(Design):
             counts = np.bincount(self.form(pool))
             if counts.max() > 1:
                 raise InputError(f"the item '{pool.ids[counts.argmax()]}' is listed twice. Remove one.")
+        with located("test.estimator"):
+            self.estimator.check_final()
         super().check(pool)
 
     def next_items(self, cohort: Cohort) -> Ints:

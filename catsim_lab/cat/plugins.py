@@ -8,7 +8,7 @@ from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.cat.roles import Candidates, ContentRule, ExposureControl, Selector, Stopper
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.plugins import Plugin
-from catsim_lab.engine.record import Record
+from catsim_lab.engine.record import Finished
 from catsim_lab.irt.pool import Pool
 
 
@@ -95,7 +95,7 @@ class UserExposure(UserRule, ExposureControl):
     def start(self, pool: Pool) -> Any:
         return self.call("start", pool) if hasattr(self.code, "start") else None
 
-    def update(self, state: Any, finished: Record) -> Any:
+    def update(self, state: Any, finished: Finished) -> Any:
         return self.call("update", state, finished)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from catsim_lab.arrays import Bools, Floats, Ints
 from catsim_lab.cat.choosing import TIE, Partition, Within, top
 from catsim_lab.engine.draws import Draws
+from catsim_lab.irt.interpolation import information_curves
 from catsim_lab.irt.pool import Pool
 
 _LOW, _CELLS_PER_UNIT, _CELLS = -8.0, 128, 2048
@@ -123,8 +124,8 @@ def most_informative(
             if len(rows) * len(pool) >= _WORTHWHILE:
                 best[rows], proven = ranking.by_values(allowed, rows, cell[rows], theta[rows], k, wider, draws[rows])
                 rows = rows[~proven | (inside[rows] != theta[rows])]
-    for start in range(0, len(rows), step := 1 + 30_000 // len(pool)):
+    for start in range(0, len(rows), step := 1 + 150_000 // len(pool)):
         some = rows[start : start + step]
         open_ = allowed[some] if within is None else allowed[some] & within.mask(some)
-        best[some] = top(np.where(open_, pool.information(theta[some]), -np.inf), k, draws[some])[0]
+        best[some] = top(np.where(open_, information_curves(pool).at(theta[some]), -np.inf), k, draws[some])[0]
     return best

@@ -1,6 +1,6 @@
 """The roles that components fill in an adaptive test, and the candidates that pass between them."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Selector(Rule):
     def priority(self, cohort: Cohort) -> Floats:
         """A number per examinee and pool item. The highest that is allowed is given."""
         raise NotImplementedError
+
+    @property
+    def uses_estimate(self) -> bool:
+        """Whether the start value can change its first choice."""
+        return True
 
     def best(self, cohort: Cohort, allowed: Bools, k: int, within: Within | None) -> Ints:
         """The `k` allowed items of highest priority. A selector overrides this only with an exact shortcut."""
@@ -110,6 +115,8 @@ class ContentRule(Rule):
     """Keeps a test's content in line."""
 
     role = "content rule"
+    turn: ClassVar[int] = 2
+    """Rules apply in the order of their turns, so that what is firm comes before what can give way."""
 
     def restrict(self, cohort: Cohort, candidates: Candidates) -> Array | Within | None:
         """Examinee by item: True where an item may come next, or new priorities. None changes nothing."""
@@ -144,6 +151,10 @@ class ExposureControl(Rule):
     def defines(self, method: str) -> bool:
         return getattr(type(self), method, None) is not getattr(ExposureControl, method, None)
 
+    @property
+    def tuning_examinees(self) -> int:
+        return 0
+
     def tuned(self, pool: Pool, test: "CAT", pilot: Pilot) -> Self:
         """The control after its calibration runs."""
         return self
@@ -153,6 +164,11 @@ class Stopper(Rule):
     """Says who has been tested enough. It is asked after each answer, from `min_items` on."""
 
     role = "stopper"
+
+    @property
+    def remembers(self) -> bool:
+        """Whether it must see every answer, also those before `min_items`."""
+        return False
 
     def stop(self, cohort: Cohort) -> Bools:
         raise NotImplementedError

@@ -1,13 +1,21 @@
 """Selectors that look at one point on the theta scale."""
 
+from typing import TYPE_CHECKING, Annotated
+
 import numpy as np
+from pydantic import Field, PositiveFloat
 
 from catsim_lab.arrays import Bools, Floats, Ints
 from catsim_lab.cat.choosing import Within
 from catsim_lab.cat.ranking import most_informative
 from catsim_lab.cat.roles import Selector
 from catsim_lab.engine.cohort import Cohort
+from catsim_lab.errors import InputError
+from catsim_lab.irt.interpolation import information_curves
 from catsim_lab.irt.pool import Pool
+
+if TYPE_CHECKING:
+    from catsim_lab.cat.adaptive import CAT
 
 
 class MaxInfo(Selector):
@@ -17,11 +25,134 @@ class MaxInfo(Selector):
     at: float | None = None
 
     def priority(self, cohort: Cohort) -> Floats:
-        return cohort.pool.information(cohort.theta if self.at is None else [self.at])
+        return information_curves(cohort.pool).at(cohort.theta if self.at is None else np.array([self.at]))
+
+    @property
+    def uses_estimate(self) -> bool:
+        return self.at is None
 
     def best(self, cohort: Cohort, allowed: Bools, k: int, within: Within | None) -> Ints:
         theta = cohort.theta if self.at is None else np.full(cohort.size, self.at)
-        return most_informative(cohort.pool, theta, allowed, k, cohort.draws, within, cohort.step)
+        taken = cohort.step if np.may_share_memory(allowed, cohort.available) else 40 + 2 * cohort.step
+        return most_informative(cohort.pool, theta, allowed, k, cohort.draws, within, taken)
 
     def footprint(self, pool: Pool) -> int:
         return 0
+
+
+class ClosestDifficulty(Selector):
+    """−|b − θ| (Urry, 1970). A polytomous item's b is the mean of its steps."""
+
+    kind = "closest_difficulty"
+    peak: bool = False
+    """Whether to go by the theta of the item's largest information instead of b."""
+
+    def priority(self, cohort: Cohort) -> Floats:
+        pool = cohort.pool
+        return _closeness(cohort.theta, pool.cached("peaks", lambda: _peaks(pool)) if self.peak else pool.b)
+
+
+def _closeness(theta: Floats, locations: Floats) -> Floats:
+    distance = locations - theta[:, None]
+    return np.negative(np.abs(distance, out=distance), out=distance)
+
+
+def _peaks(pool: Pool) -> Floats:
+    """Where each item's information is largest, by ever finer scans."""
+    items, offsets = np.arange(len(pool)), np.linspace(-1, 1, 41)[:, None]
+    centre, reach = pool.b, np.abs(np.nan_to_num(pool.steps - pool.b[:, None])).max(axis=1) + 4 / pool.steepness
+    for _ in range(6):
+        theta = centre + reach * offsets
+        centre, reach = theta[pool.information(theta, items).argmax(axis=0), items], reach / 16
+    return centre
+
+
+class AStratified(Selector):
+    """The closest difficulty within a stratum of slopes, flattest first (Chang and Ying, 1999).
+
+    The strata are of equal size and get equal parts of the longest test. One that runs out borrows
+    from its neighbours.
+    """
+
+    kind = "a_stratified"
+    strata: Annotated[int, Field(ge=2)] = 4
+    b_blocking: bool = False
+    """Whether to stratify within blocks of similar b, so that each stratum spans it (Chang et al., 2001)."""
+
+    def check(self, pool: Pool, test: "CAT") -> None:
+        if self.strata > test.longest(pool):
+            raise InputError(f"{self.strata} strata do not fit into {test.longest(pool)} items. Use fewer.")
+        if not np.ptp(pool.D * pool.a):
+            raise InputError("all items have the same slope, so there is nothing to stratify. Use closest_difficulty.")
+
+    def stratum_of(self, pool: Pool) -> Ints:
+        slope, ranks = pool.D * pool.a, np.arange(len(pool))
+        block = np.zeros(len(pool), np.intp)
+        if self.b_blocking:
+            block[np.lexsort((pool.keys, pool.b))] = ranks // self.strata
+        stratum = np.empty(len(pool), np.intp)
+        stratum[np.lexsort((pool.keys, slope, block))] = (
+            ranks % self.strata if self.b_blocking else ranks * self.strata // len(pool)
+        )
+        return stratum
+
+    def priority(self, cohort: Cohort) -> Floats:
+        pool, stage = cohort.pool, cohort.step * self.strata // cohort.max_items
+        stratum = pool.cached(self.signature, lambda: self.stratum_of(pool))
+        priority = _closeness(cohort.theta, pool.b)
+        priority -= (100 + np.ptp(pool.b)) * np.abs(stratum - stage)
+        return priority
+
+
+class Random(Selector):
+    """Any item, with equal chances."""
+
+    kind = "random"
+
+    @property
+    def uses_estimate(self) -> bool:
+        return False
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return cohort.draws.uniform("selection", np.arange(len(cohort.pool))[None])
+
+
+class Gradual(Random):
+    """Random at first, and led more and more by information (Barrada, Olea, Ponsoda and Abad, 2008)."""
+
+    acceleration: Annotated[float, Field(ge=-20, le=20)] = 1.0
+    target_se: PositiveFloat | None = None
+    """For a test that stops on precision: W is at least (target_se / SE)²."""
+
+    def weight(self, cohort: Cohort) -> Floats:
+        shares = np.append(0, np.cumsum(np.arange(1.0, max(2, cohort.max_items)) ** self.acceleration))
+        weight = np.full(cohort.size, shares[cohort.step] / shares[-1])
+        return np.fmax(weight, (self.target_se / cohort.se).clip(0, 1) ** 2 if self.target_se else 0)[:, None]
+
+
+class Progressive(Gradual):
+    """(1 − W) R + W I, with R uniform up to the largest available information (Revuelta and Ponsoda, 1998).
+
+    W rises from 0 to 1 as Σ_{f<q} f^t / Σ_{f<Q} f^t at position q of Q, with t the `acceleration`.
+    """
+
+    kind = "progressive"
+
+    def priority(self, cohort: Cohort) -> Floats:
+        information, weight = information_curves(cohort.pool).at(cohort.theta), self.weight(cohort)
+        chance = super().priority(cohort)
+        chance *= (1 - weight) * (information * cohort.available).max(axis=1, keepdims=True)
+        information *= weight
+        return np.add(information, chance, out=chance)
+
+
+class Proportional(Gradual):
+    """A draw with chances proportional to I^(Q W), with Q and W as for `progressive` (Barrada et al., 2008)."""
+
+    kind = "proportional"
+
+    def priority(self, cohort: Cohort) -> Floats:
+        # The largest log weight plus Gumbel noise is a draw in proportion to the weights.
+        logs = np.log(np.maximum(information_curves(cohort.pool).at(cohort.theta), 1e-10))
+        logs *= cohort.max_items * self.weight(cohort)
+        return np.subtract(logs, np.log(-np.log(super().priority(cohort))), out=logs)

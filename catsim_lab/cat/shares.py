@@ -11,7 +11,7 @@ from catsim_lab.cat.choosing import TIE, Partition, Within
 from catsim_lab.cat.roles import Candidates, ContentRule
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.errors import InputError, suggestion
-from catsim_lab.irt.distributions import proportions
+from catsim_lab.irt.distributions import apportion, proportions
 from catsim_lab.irt.pool import Pool
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class Shares(ContentRule):
     """Picks an area for each examinee. An area that has run out gives way to the others, which is counted."""
 
+    turn = 2
     column: str
     targets: Annotated[dict[str, NonNegativeFloat], Field(min_length=1, max_length=500)]
     """A share for every value of the column: proportions, percentages or whole numbers."""
@@ -102,3 +103,18 @@ class Proportions(Shares):
         if cohort.step < self.random_start:
             return np.zeros(counts.shape)
         return self.shares[:, None] - counts / max(1, cohort.step)
+
+
+class Multinomial(Shares):
+    """An area at random, by its share, among those whose quota is not yet full (Chen and Ankenmann, 2004).
+
+    A quota is the area's share of the longest test, rounded by largest remainder.
+    """
+
+    kind = "multinomial"
+
+    def claims(self, cohort: Cohort, counts: Floats) -> Floats:
+        # The first of exponential waiting times is a draw in proportion to their rates.
+        waits = -np.log([cohort.draws.uniform(f"area {area}") for area in self.areas])
+        odds = self.shares[:, None] / waits
+        return odds / (1 + odds) + (counts < apportion(self.shares, cohort.max_items)[:, None])

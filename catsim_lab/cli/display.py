@@ -20,7 +20,14 @@ _MOST_ROWS = 100
 _MOST_FAILURES = 5
 _HEADLINE = ("bias", "rmse", "mean_se", "mean_length", "max_exposure", "overlap")
 # These are shown whenever a study has them.
-_NOTEWORTHY = ("share_at_bound", "share_relaxed", "share_unscored", "stopped_by_no_items", "failed_replications")
+_NOTEWORTHY: tuple[str, ...] = (
+    "accuracy",
+    "false_positive_rate",
+    "false_negative_rate",
+    "share_violating",
+    "share_misfit",
+)
+_NOTEWORTHY += ("share_at_bound", "share_relaxed", "share_unscored", "stopped_by_no_items", "failed_replications")
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int, whole: bool = False) -> None:

@@ -22,7 +22,7 @@ def estimator_of(method: str, mean: str | None, sd: str | None, bounds: tuple[fl
     if "sd_column" in prior and mean is None:
         prior["mean"] = 0
     given = {"prior": prior, "bounds": bounds}
-    return Estimator.of({"kind": method} | {name: value for name, value in given.items() if value})
+    return Estimator.make({"kind": method} | {name: value for name, value in given.items() if value})
 
 
 def score_file(source: Path, pool: Pool, estimator: Estimator, id: str | None, out: Path) -> str:

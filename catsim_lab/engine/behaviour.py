@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from catsim_lab.arrays import Array, Floats, Ints
+from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.engine.draws import Draws
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import Component
@@ -24,6 +24,8 @@ class Encounter:
     draws: Draws
     _attributes: Mapping[str, Array]
     _rows: Ints
+    affected: Bools | bool = True
+    """Whether the behaviour at hand applies to each."""
 
     def attribute(self, name: str) -> Array:
         """An attribute of each examinee, such as "group"."""
@@ -41,6 +43,10 @@ class Behaviour(Component):
     def check(self, pool: Pool, groups: Sequence[str]) -> None:
         """Raises InputError if the settings do not fit this pool and these groups."""
 
+    def affects(self, draws: Draws, attributes: Mapping[str, Array]) -> Bools | bool:
+        """Which examinees behave so. The column `misfit` records it."""
+        return True
+
     def ability(self, encounter: Encounter) -> Floats:
         """The theta with which each examinee meets their item."""
         return encounter.theta
@@ -50,11 +56,12 @@ class Behaviour(Component):
         return scores
 
 
-def answers(encounter: Encounter, behaviours: Sequence[Behaviour]) -> Ints:
-    for behaviour in behaviours:
-        encounter = replace(encounter, theta=behaviour.ability(encounter))
+def answers(encounter: Encounter, behaviours: Sequence[Behaviour], affected: Bools) -> Ints:
+    whom = [affected[encounter._rows, column] for column in range(len(behaviours))]
+    for behaviour, those in zip(behaviours, whom, strict=True):
+        encounter = replace(encounter, theta=behaviour.ability(replace(encounter, affected=those)))
     uniform = encounter.draws.uniform("response", encounter.items)
     scores = encounter.pool.draw(encounter.theta, encounter.items, uniform)
-    for behaviour in behaviours:
-        scores = behaviour.respond(encounter, scores)
+    for behaviour, those in zip(behaviours, whom, strict=True):
+        scores = behaviour.respond(replace(encounter, affected=those), scores)
     return scores

@@ -1,7 +1,7 @@
 """What a test knows about the examinees who are taking it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.snapshot import Snapshot
 from catsim_lab.irt.estimators import Estimate
 from catsim_lab.irt.evidence import Evidence
+
+if TYPE_CHECKING:
+    from catsim_lab.engine.design import Design
 
 
 class Cohort(Evidence):
@@ -23,12 +26,13 @@ class Cohort(Evidence):
         self,
         snapshot: Snapshot,
         keys: Keys,
-        max_items: int,
+        design: "Design",
         attributes: Mapping[str, Array],
         answered: Bools | None = None,
     ) -> None:
         size = len(keys)
-        super().__init__(snapshot.pool, size, max_items, attributes)
+        super().__init__(snapshot.pool, size, design.longest(snapshot.pool), attributes)
+        self.prior, self.cut_scores = design.prior, tuple(design.cut_scores)
         self._controls = snapshot.controls
         self.step = 0
         """How many steps these examinees have taken. In a CAT, that is their number of items."""

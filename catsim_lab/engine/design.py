@@ -1,24 +1,28 @@
 """What the engine asks of a test design."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from catsim_lab.arrays import Array, Floats, Ints
+from catsim_lab.assembly.blueprint import Blueprint
+from catsim_lab.assembly.sheet import Constraints
 from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.record import Finished, Record, flag_labels
+from catsim_lab.errors import InputError, located
 from catsim_lab.irt.estimators import EAP, Estimator
+from catsim_lab.irt.person_fit import lz_star
 from catsim_lab.irt.pool import Pool
-from catsim_lab.settings import Component
-
-if TYPE_CHECKING:
-    from catsim_lab.engine.record import Record
+from catsim_lab.irt.priors import NormalPrior, Prior, personal_columns
+from catsim_lab.settings import Component, Cuts
 
 OUT_OF_ITEMS = "no_items"
 """The stop reason of an examinee for whom the design has no further item."""
 
-Pilot = Callable[["Design", int, Any], Sequence["Record"]]
-"""Runs a design on some tuning examinees: pilot(design, n, abilities or None for the population's)."""
+Pilot = Callable[["Design", int], Sequence[Record]]
+"""Runs a design on some tuning examinees: pilot(design, n)."""
 
 
 class AdaptiveControl(Protocol):
@@ -31,7 +35,7 @@ class AdaptiveControl(Protocol):
     def start(self, pool: Pool) -> Any:
         """The state before anyone is tested."""
 
-    def update(self, state: Any, finished: "Record") -> Any:
+    def update(self, state: Any, finished: Finished) -> Any:
         """A new state. The old one may still be in use, and must not be changed."""
 
 
@@ -43,6 +47,20 @@ class Design(Component):
     estimator: Estimator = EAP()
     final_estimator: Estimator | None = None
     """Default: the same as `estimator`."""
+    cut_scores: Cuts = []
+    """They add each examinee's `decision` and the classification metrics."""
+    constraints: Constraints = []
+    """Tables, or the path of a TestDesign sheet. Every delivered test is checked against them."""
+    person_fit: bool = False
+    """Whether to compute lz* for each examinee."""
+
+    @cached_property
+    def prior(self) -> Prior:
+        """The estimator's prior, or else the standard normal."""
+        return next((part for part in self.estimator.parts() if isinstance(part, Prior)), NormalPrior())
+
+    def blueprint(self, pool: Pool) -> Blueprint:
+        return Blueprint.of(self.constraints, pool)
 
     def longest(self, pool: Pool) -> int:
         """The most items that an examinee can get."""
@@ -70,7 +88,18 @@ class Design(Component):
 
     def check(self, pool: Pool) -> None:
         """Raises InputError if the test cannot be given from this pool."""
-        self.footprint(pool)
+        with located("test.estimator"):
+            self.footprint(pool)
+        with located("test.final_estimator"):
+            if self.final_estimator not in (None, self.estimator) and self.final_estimator is not None:
+                self.final_estimator.check_final()
+        with located("test.constraints"):
+            if any(each.forms for each in self.constraints):
+                raise InputError("`forms` is for the constraints under test.assembly. Move or remove it.")
+            for each in self.blueprint(pool).constraints if self.constraints else ():
+                whole = each.count == "all" and each.of == "items" and each.per is None
+                if whole and (each.bounds[0] > self.longest(pool) or each.bounds[1] < self.shortest(pool)):
+                    raise InputError(f"{each.words} contradicts the test's length. Make them agree.")
 
     def footprint(self, pool: Pool) -> int:
         """About how many numbers a sitting keeps per examinee."""
@@ -83,7 +112,7 @@ class Design(Component):
 
     def attributes_read(self) -> tuple[str, ...]:
         """The examinee attributes that the test needs."""
-        return self.estimator.attributes_read() + (self.final_estimator or self.estimator).attributes_read()
+        return personal_columns(self)
 
     @property
     def controls(self) -> list[AdaptiveControl]:
@@ -98,6 +127,22 @@ class Design(Component):
         """The design with whatever it must learn from simulated examinees before it is used."""
         return self
 
-    def review(self, finished: "Record") -> dict[str, Array]:
+    def review(self, finished: Record) -> dict[str, Array]:
         """Further columns of `examinees/`, from the finished tests."""
-        return {}
+        columns: dict[str, Array] = {}
+        answers = finished.examinee, finished.items
+        if self.cut_scores:
+            columns["decision"] = self.decision(finished)
+        if self.constraints:
+            blueprint = self.blueprint(finished.pool)
+            broken = blueprint.broken(*answers, len(finished))
+            names = [each.name or each.words for each in blueprint.constraints]
+            columns |= {"violations": broken.sum(axis=1), "violated": flag_labels(broken, names)}
+        if self.person_fit:
+            columns["person_fit"] = lz_star(finished.pool, *answers, finished.scores, finished.estimate.theta)
+        return columns
+
+    def decision(self, finished: Record) -> Floats:
+        """The number of cut scores that each examinee has reached, or NaN without an estimate."""
+        theta = finished.estimate.theta
+        return np.where(np.isnan(theta), np.nan, np.searchsorted(self.cut_scores, theta, side="right"))

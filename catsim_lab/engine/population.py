@@ -8,11 +8,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from catsim_lab.arrays import Array, Floats, Ints, Keys
+from catsim_lab.arrays import Array, Bools, Floats, Ints, Keys
 from catsim_lab.engine.behaviour import Behaviour
 from catsim_lab.engine.draws import Draws, examinee_keys
 from catsim_lab.errors import InputError
-from catsim_lab.irt.distributions import Choice, Distribution, Grid, Normal, proportions
+from catsim_lab.irt.distributions import Choice, Distribution, Grid, Normal, apportion, proportions
 from catsim_lab.irt.pool import Pool, as_labels
 from catsim_lab.irt.responses import Responses, read_responses
 from catsim_lab.settings import ONE_OR_MORE, File, Settings, Source
@@ -84,6 +84,8 @@ class Truth:
     traits: Floats
     group: Ints
     attributes: dict[str, Array]
+    affected: Bools
+    """Examinee by behaviour."""
     recorded: Ints | None = None
     source_id: Array | None = None
 
@@ -146,10 +148,8 @@ class Examinees(Settings):
         total = self.n or (len(self.theta.table[0]) if isinstance(self.theta, Listed) else None)
         if total is None:
             raise ValueError("give the number of examinees `n`, or recorded `responses`")
-        quotas = total * proportions({name: group.share or 1 for name, group in self.groups.items()} or {"": 1})
-        sizes = np.floor(quotas + 1e-9).astype(int)
-        sizes[np.argsort(sizes - quotas, kind="stable")[: total - sizes.sum()]] += 1
-        return sizes.tolist()
+        shares = proportions({name: group.share or 1 for name, group in self.groups.items()} or {"": 1})
+        return apportion(shares, total).tolist()
 
     def roster(self, pool: Pool, keep: tuple[str, ...] = ()) -> "Roster":
         """These examinees, ready to be drawn, with recorded answers matched to the pool."""
@@ -219,7 +219,10 @@ class Roster:
         if self.groups:
             group = group if settings.groups else self._group[rows]
             attributes["group"] = np.array(self.groups)[group]
-        return Truth(replication + 1, index + 1, keys, theta[:, None], group, attributes, **extra)
+        affected = np.zeros((len(index), len(settings.behaviour)), bool)
+        for column, behaviour in zip(affected.T, settings.behaviour, strict=True):
+            column[:] = behaviour.affects(draws, attributes)
+        return Truth(replication + 1, index + 1, keys, theta[:, None], group, attributes, affected, **extra)
 
     def _simulated(self, uniform: Floats, index: Ints) -> tuple[Floats, Ints]:
         distributions = self.examinees._distributions

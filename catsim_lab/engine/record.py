@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,17 @@ from catsim_lab.engine.population import Truth
 from catsim_lab.irt.estimators import Estimate
 from catsim_lab.irt.evidence import Evidence
 from catsim_lab.irt.pool import Pool
+
+
+class Finished(NamedTuple):
+    """Finished tests, as an adaptive control sees them. The last three have an entry per item given."""
+
+    theta: Floats
+    se: Floats
+    n_items: Ints
+    examinee: Ints
+    items: Ints
+    scores: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +40,7 @@ class Record:
     stop_reason: Ints
     stop_reasons: list[str]
     relaxed: Ints
+    start_theta: Floats
     estimate: Estimate
     items: Ints
     scores: Ints
@@ -61,10 +74,20 @@ class Record:
         matrix[given] = values
         return matrix
 
+    def without_truth(self) -> Finished:
+        return Finished(self.estimate.theta, self.estimate.se, self.n_items, self.examinee, self.items, self.scores)
+
     def evidence(self, max_items: int) -> Evidence:
         evidence = Evidence(self.pool, len(self), max_items, self.truth.attributes)
         evidence._append(self.padded(self.items), self.padded(self.scores))
         return evidence
+
+
+def flag_labels(flags: Bools, names: Sequence[str]) -> Array:
+    """For each row of flags, the names of those that are set, joined by semicolons."""
+    packed = np.ascontiguousarray(np.packbits(flags, axis=1))
+    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return np.array(["; ".join(compress(names, flags[row])) for row in first], object)[pattern]
 
 
 def _joined(parts: Sequence[Any]) -> Any:
@@ -83,7 +106,8 @@ def _joined(parts: Sequence[Any]) -> Any:
 class Recorder:
     """Collects a sitting's steps and finishes."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, start_theta: Floats) -> None:
+        self._start_theta, size = start_theta.copy(), len(start_theta)
         self._steps: list[tuple[Array, ...]] = []
         self._n_items, self._reason, self._relaxed = (np.zeros(size, np.int32) for _ in range(3))
         self._estimate = Estimate(np.empty(size), np.empty(size), np.zeros(size, bool))
@@ -124,4 +148,14 @@ class Recorder:
                 flat[column][where] = source
         # A start value is no estimate.
         self._estimate.theta[self._n_items == 0] = np.nan
-        return Record(truth, pool, self._n_items, self._reason, stop_reasons, self._relaxed, self._estimate, *flat)
+        return Record(
+            truth,
+            pool,
+            self._n_items,
+            self._reason,
+            stop_reasons,
+            self._relaxed,
+            self._start_theta,
+            self._estimate,
+            *flat,
+        )

@@ -9,7 +9,6 @@ import simpy
 
 from catsim_lab.arrays import read_only
 from catsim_lab.engine.design import Design
-from catsim_lab.engine.population import Examinees
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.scenario import Scenario
 from catsim_lab.engine.sitting import sitting
@@ -113,7 +112,7 @@ class Simulation:
 
     def _refresh(self) -> Events:
         while True:
-            finished = Record.join((yield self.wave_finished()))
+            finished = Record.join((yield self.wave_finished())).without_truth()
             states = self.snapshot.controls
             updated = {
                 id(control.owner): control.update(states[id(control.owner)], finished)
@@ -142,14 +141,11 @@ def tuned(scenario: Scenario) -> Scenario:
     """The scenario after its design's tuning runs, each of which has examinees of its own."""
     runs = 0
 
-    def pilot(design: Design, n: int, theta: Any) -> Sequence[Record]:
+    def pilot(design: Design, n: int) -> Sequence[Record]:
         nonlocal runs
         runs += 1
-        roster = scenario.roster
-        if theta is not None:
-            kept = {name: getattr(roster.examinees, name) for name in ("attributes", "covariates")}
-            roster = Examinees(n=n, theta=theta, **kept).roster(scenario.pool)
-        trial = Scenario(design, roster, scenario.pool, scenario.pool, scenario.seed, phase=f"tuning {runs}")
+        # The programme tunes on what it believes of its items.
+        trial = replace(scenario, design=design, true_pool=scenario.pool, processes=(), phase=f"tuning {runs}")
         records: list[Record] = []
         run_positions(trial, range(n), records.append)
         return records

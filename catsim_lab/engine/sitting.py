@@ -12,7 +12,7 @@ from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.design import OUT_OF_ITEMS
 from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.population import Truth
-from catsim_lab.engine.record import Record, Recorder
+from catsim_lab.engine.record import Record, Recorder, flag_labels
 from catsim_lab.engine.scenario import Scenario
 from catsim_lab.engine.snapshot import Snapshot
 from catsim_lab.irt.estimators import Estimate
@@ -29,9 +29,9 @@ def sitting(
     design, started = scenario.design, env.now
     length = design.longest(snapshot.pool)
     answered = None if truth.recorded is None else truth.recorded >= 0
-    cohort = Cohort(snapshot, truth.keys, length, truth.attributes, answered)
+    cohort = Cohort(snapshot, truth.keys, design, truth.attributes, answered)
     cohort._revise(Estimate(design.start(cohort), cohort.se, cohort.at_bound))
-    recorder, reasons = Recorder(len(truth)), [*design.stop_reasons, OUT_OF_ITEMS]
+    recorder, reasons = Recorder(cohort.theta), [*design.stop_reasons, OUT_OF_ITEMS]
 
     def finish(reason: Ints) -> Ints | slice:
         if reason.max() < 0:
@@ -57,7 +57,10 @@ def sitting(
     if design.final_estimator not in (None, design.estimator):
         record = replace(record, estimate=_final_estimate(scenario, record, length))
     yield env.timeout(max(0, started + int(record.n_items.max()) - env.now))
-    return replace(record, columns=design.review(record))
+    names = [behaviour.name for behaviour in scenario.roster.examinees.behaviour]
+    return replace(
+        record, columns=design.review(record) | ({"misfit": flag_labels(truth.affected, names)} if names else {})
+    )
 
 
 def _respond(scenario: Scenario, truth: Truth, cohort: Cohort, items: Ints) -> Ints:
@@ -73,7 +76,7 @@ def _respond(scenario: Scenario, truth: Truth, cohort: Cohort, items: Ints) -> I
     encounter = Encounter(
         pool, truth.theta[seats], items.ravel(), position, cohort.max_items, draws, truth.attributes, seats
     )
-    return answers(encounter, scenario.roster.examinees.behaviour).reshape(items.shape)
+    return answers(encounter, scenario.roster.examinees.behaviour, truth.affected).reshape(items.shape)
 
 
 def _final_estimate(scenario: Scenario, record: Record, length: int) -> Estimate:

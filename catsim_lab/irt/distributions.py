@@ -157,3 +157,10 @@ def proportions(shares: dict[str, float]) -> Floats:
     if not (total > 0 and (abs(total - 1) < 0.011 or abs(total - 100) < 1.1 or (values % 1 == 0).all())):
         raise ValueError(f"the shares sum to {total:g}; make them sum to 1 or 100, or give whole numbers")
     return values / total
+
+
+def apportion(shares: Floats, total: int) -> Ints:
+    """Whole numbers that sum to `total`, by largest remainder."""
+    sizes = np.floor(total * shares + 1e-9).astype(int)
+    sizes[np.argsort(sizes - total * shares, kind="stable")[: total - sizes.sum()]] += 1
+    return sizes

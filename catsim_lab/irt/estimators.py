@@ -10,7 +10,7 @@ from catsim_lab.irt.evidence import Evidence
 from catsim_lab.irt.maxima import Position, maximum, search_nodes
 from catsim_lab.irt.nodes import GRADIENT, INFORMATION, WARM, Nodes, steepest
 from catsim_lab.irt.pool import Pool
-from catsim_lab.irt.priors import NormalPrior, PersonalPrior, Prior
+from catsim_lab.irt.priors import NormalPrior, Prior, personal_columns
 from catsim_lab.settings import Component, Interval
 
 
@@ -37,8 +37,13 @@ class Estimator(Component):
 
     def attributes_read(self) -> tuple[str, ...]:
         """The examinee attributes that its prior needs."""
-        priors = [part for part in self.parts() if isinstance(part, PersonalPrior)]
-        return tuple(name for prior in priors for name in prior.attributes_read())
+        return personal_columns(self)
+
+    def check_final(self) -> None:
+        """Raises InputError if it cannot score a finished test."""
+        for part in list(self.parts())[1:]:
+            if isinstance(part, Estimator):
+                part.check_final()
 
 
 class EAP(Estimator):

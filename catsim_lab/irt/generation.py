@@ -138,7 +138,7 @@ def generate_responses(
     `theta` is a distribution (default: standard normal) or the abilities themselves. `missing` below 1
     is the share of cells left blank, and otherwise their number.
     """
-    distribution = Distribution.of(Normal() if theta is None else theta)
+    distribution = Distribution.make(Normal() if theta is None else theta)
     if n is None and not isinstance(distribution, Grid):
         raise InputError("generate_responses: give the number of examinees `n`, or their abilities `theta`.")
     n = len(distribution.points) if n is None and isinstance(distribution, Grid) else n or 0

@@ -42,6 +42,7 @@ PROBABILITY = Term("probability", Pool.probability, neutral=1.0)
 LOG_LIKELIHOOD = Term("log_likelihood", Pool.log_probability)
 GRADIENT = Term("gradient", lambda pool, theta, items: pool.derivatives(theta, items).first)
 INFORMATION = Term("information", Pool.information, by_category=False)
+OBSERVED_INFORMATION = Term("observed", lambda pool, theta, items: -pool.derivatives(theta, items).second)
 INFORMATION_SLOPE = Term("information_slope", _information_slope, by_category=False)
 WARM = Term("warm", _warm, by_category=False)
 """Warm's J: the sum over categories of P' P'' / P."""

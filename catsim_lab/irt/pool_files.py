@@ -38,6 +38,7 @@ def read_pool(
 
     D is never guessed: it is given here, stands in a column `D`, or follows from the format.
     `model` serves the items whose row names none. `attributes` is a second table, matched by id.
+    `stimulus` names the column that groups items into sets, and `stimuli` is a table of the sets' attributes.
     """
     layout = layout_of(format)
     table = _table(source, layout)
@@ -75,7 +76,7 @@ def read_pool(
         place=lambda row, name: table.place(row, table.find(name)),
         **given,
     )
-    return pool if attributes is None else _with_attributes(pool, attributes, table)
+    return with_stimuli(pool if attributes is None else _with_attributes(pool, attributes, table), stimulus, stimuli)
 
 
 def _table(source: Any, layout: Layout) -> Table:

@@ -9,7 +9,7 @@ from catsim_lab.arrays import Floats
 from catsim_lab.errors import InputError
 from catsim_lab.irt.nodes import INFORMATION, INFORMATION_SLOPE, Nodes, quadrature_spacing, reach
 from catsim_lab.irt.pool import Pool
-from catsim_lab.settings import Component, Interval
+from catsim_lab.settings import Component, Interval, Settings
 
 if TYPE_CHECKING:
     from catsim_lab.irt.evidence import Evidence
@@ -136,6 +136,12 @@ class PersonalPrior(NormalPrior):
             [(mean, widest) for mean in (self.mean_range if self._mean_column else [self.mean])],
             narrowest,
         )
+
+
+def personal_columns(settings: Settings) -> tuple[str, ...]:
+    """The examinee attributes that any prior within these settings reads."""
+    priors = [part for part in settings.parts() if isinstance(part, PersonalPrior)]
+    return tuple(name for prior in priors for name in prior.attributes_read())
 
 
 class MixturePrior(Prior):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import catsim_lab.irt.guarded  # noqa: F401 (it makes its estimators known by name)
 from catsim_lab.arrays import Array
 from catsim_lab.irt.estimators import Estimator
 from catsim_lab.irt.evidence import Evidence, examinees_at_once
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 def score_columns(responses: Responses, pool: Pool, estimator: Estimator) -> dict[str, Array]:
     """The columns `examinee, theta, se, n_items, at_bound`, in input order."""
+    estimator.check_final()
     length = max(1, responses.items.shape[1])
     step = examinees_at_once(pool, length, estimator.footprint(pool, length))
     parts = []
@@ -32,6 +34,6 @@ def score(responses: Any, pool: Pool, method: Any = "eap", *, id: str | None = N
     """Ability estimates for a file, a DataFrame or a matrix of scores. `method` is any estimator."""
     import pandas as pd
 
-    estimator = Estimator.of(method)
+    estimator = Estimator.make(method)
     recorded = read_responses(responses, pool, id=id, keep=estimator.attributes_read())
     return pd.DataFrame(score_columns(recorded, pool, estimator))

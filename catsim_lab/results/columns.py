@@ -19,6 +19,13 @@ class Coded(NamedTuple):
 Columns = Mapping[str, Array | Coded]
 
 
+def coded(labels: Array) -> Coded:
+    vocabulary: dict[str, int] = {}
+    return Coded(
+        np.array([vocabulary.setdefault(label, len(vocabulary)) for label in labels.tolist()]), list(vocabulary)
+    )
+
+
 def _bits(flags: Bools | np.bool_) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
@@ -34,7 +41,7 @@ def numbers(values: Array, kind: pa.DataType) -> pa.Array:
         return pa.Array.from_buffers(kind, len(values), [None, _bits(values)])
     missing = np.isnan(values) if values.dtype.kind == "f" else None
     valid = _bits(~missing) if missing is not None and missing.any() else None
-    data = np.ascontiguousarray(values, dtype=_dtype(kind))
+    data = np.ascontiguousarray(values if valid is None else np.where(np.isnan(values), 0, values), dtype=_dtype(kind))
     return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(data)])
 
 

@@ -34,9 +34,14 @@ COLUMNS_USED = [
     "group",
     "ability_band",
     "relaxed",
+    "violations",
+    "decision",
+    "person_fit",
 ]
 
 _Z95 = 1.959963984540054
+# lz* below this is the lowest 5% of fitting examinees.
+_FIT_LIMIT = -1.6448536269514722
 # Listed only where they are not zero.
 _MISHAPS = ("share_at_bound", "share_relaxed", "share_unscored", f"stopped_by_{OUT_OF_ITEMS}")
 
@@ -56,6 +61,15 @@ def _measures(rows: Any, outline: Outline) -> Iterator[tuple[str, Statistic, tup
         yield "rmse", ROOT_MEAN_SQUARE, (error,)
         yield "correlation", CORRELATION, (truth, theta)
         yield "coverage", SHARE, (np.where(np.isnan(se), np.nan, np.abs(error) <= _Z95 * se),)
+    if outline.cut_scores:
+        yield from _classification(
+            rows["decision"].astype(float), truth if outline.knows_theta else None, outline.cut_scores
+        )
+    if not np.isnan(violations := rows["violations"].astype(float)).all():
+        yield "share_violating", SHARE, (violations > 0,)
+        yield "mean_violations", MEAN, (violations,)
+    if not np.isnan(fit := rows["person_fit"]).all():
+        yield "share_misfit", SHARE, (np.where(np.isnan(fit), np.nan, fit < _FIT_LIMIT),)
     yield "mean_theta", MEAN, (theta,)
     yield "mean_se", MEAN, (se,)
     yield "mean_length", MEAN, (rows["n_items"],)
@@ -67,6 +81,20 @@ def _measures(rows: Any, outline: Outline) -> Iterator[tuple[str, Statistic, tup
     yield "share_at_bound", SHARE, (rows["at_bound"],)
     yield "share_relaxed", SHARE, (rows["relaxed"] > 0,)
     yield "share_unscored", SHARE, (np.isnan(theta),)
+
+
+def _classification(
+    decision: Floats, truth: Floats | None, cuts: list[float]
+) -> Iterator[tuple[str, Statistic, tuple[Array, ...]]]:
+    def share(flags: Array, among: Array | bool = True) -> tuple[Array]:
+        return (np.where(among & ~np.isnan(decision), flags, np.nan),)
+
+    yield "pass_rate", SHARE, share(decision > 0)
+    if truth is not None:
+        category = np.searchsorted(cuts, truth, side="right")
+        yield "accuracy", SHARE, share(decision == category)
+        yield "false_positive_rate", SHARE, share(decision > category, category < len(cuts))
+        yield "false_negative_rate", SHARE, share(decision < category, category > 0)
 
 
 def _slices(cells: Floats) -> Floats:

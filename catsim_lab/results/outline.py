@@ -32,6 +32,7 @@ class Outline:
     bands: list[str]
     band_cuts: list[float]
     stop_reasons: list[str]
+    cut_scores: list[float]
     replayed: bool
     levels: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from catsim_lab.arrays import Array, Ints
 from catsim_lab.engine.record import Record
 from catsim_lab.irt.parameters import DICHOTOMOUS
 from catsim_lab.irt.pool import Pool
-from catsim_lab.results.columns import Coded, Columns
+from catsim_lab.results.columns import Coded, Columns, coded
 from catsim_lab.results.outline import Outline
 
 
@@ -38,12 +38,12 @@ def record_rows(record: Record, outline: Outline) -> dict[str, Columns]:
         "stop_reason": Coded(record.stop_reason, record.stop_reasons),
         "ability_band": Coded(band, [*outline.bands, "no estimate"]),
         "relaxed": record.relaxed,
-        **record.columns,
+        **{name: coded(values) if values.dtype == object else values for name, values in record.columns.items()},
     }
     if outline.groups:
         examinees["group"] = Coded(truth.group, outline.groups)
     if truth.source_id is not None:
-        examinees["source_id"] = Coded(np.arange(len(truth)), truth.source_id.tolist())
+        examinees["source_id"] = coded(truth.source_id)
     responses: dict[str, Array | Coded] = {
         "condition": condition,
         **{name: np.repeat(values, record.n_items) for name, values in who.items()},

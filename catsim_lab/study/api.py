@@ -15,6 +15,7 @@ from catsim_lab.irt.pool_files import read_pool, write_pool
 from catsim_lab.irt.priors import Prior
 from catsim_lab.irt.scoring import score
 from catsim_lab.results.loading import Results, load
+from catsim_lab.study.contracts import check_contract
 from catsim_lab.study.study import Study, simulate
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "Simulation",
     "Stopper",
     "Study",
+    "check_contract",
     "generate_pool",
     "generate_responses",
     "load",

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
-import catsim_lab.cat  # noqa: F401 (it makes the tests and their components known by name)
+# These make their tests, behaviours and estimators known by name.
+import catsim_lab.cat
+import catsim_lab.engine.misfit
+import catsim_lab.irt.guarded  # noqa: F401
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Examinees
 from catsim_lab.engine.scenario import Process, Scenario
 from catsim_lab.engine.simulation import mean_wave, tuned
 from catsim_lab.errors import located
 from catsim_lab.irt.pool import Pool
-from catsim_lab.results.outline import MOST_BANDS, Outline, ability_bands
-from catsim_lab.settings import ONE_OR_MORE, Settings
+from catsim_lab.results.outline import Outline, ability_bands
+from catsim_lab.settings import ONE_OR_MORE, Cuts, Settings
 from catsim_lab.study.pools import PoolSource
 
 MOST_REPLICATIONS = 1_000_000
@@ -32,21 +34,8 @@ class Setup(Settings):
     processes: Annotated[list[Process], ONE_OR_MORE] = []
     wave: PositiveInt | None = None
     """How many examinees start together under an adaptive exposure control or a process."""
-    ability_cuts: Annotated[list[float], ONE_OR_MORE, Field(max_length=MOST_BANDS - 1)] = [
-        -2.5,
-        -1.5,
-        -0.5,
-        0.5,
-        1.5,
-        2.5,
-    ]
+    ability_cuts: Cuts = [-2.5, -1.5, -0.5, 0.5, 1.5, 2.5]
     """The edges of the ability bands in the breakdowns. A grid of abilities gets a band per point instead."""
-
-    @model_validator(mode="after")
-    def _cuts_ascend(self) -> Self:
-        if any(low >= high for low, high in pairwise(self.ability_cuts)):
-            raise ValueError("ability_cuts must ascend")
-        return self
 
     def scenario(self, pools: tuple[Pool, Pool]) -> Scenario:
         """The checked scenario with these operational and true pools."""
@@ -84,6 +73,7 @@ class Condition:
             bands=bands,
             band_cuts=cuts,
             stop_reasons=setup.test.stop_reasons,
+            cut_scores=setup.test.cut_scores,
             **identity,
         )
         return cls(setup, scenario, outline)
@@ -114,7 +104,7 @@ class Condition:
     def scenario(self, replication: int) -> Scenario:
         if not self.setup.pool.varies:
             return self.first
-        return tuned(self.setup.scenario(self.setup.pool.pools(self.setup.seed, replication)))
+        return tuned(self.setup.scenario(self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool)))
 
     def pools(self, replications: Sequence[int]) -> Iterator[tuple[Sequence[int], Pool, Pool]]:
         """Each set of these replications that shares its pools, with the operational and the true pool."""
@@ -122,4 +112,4 @@ class Condition:
             yield replications, self.first.pool, self.first.true_pool
             return
         for replication in replications:
-            yield [replication], *self.setup.pool.pools(self.setup.seed, replication)
+            yield [replication], *self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool)

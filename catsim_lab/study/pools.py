@@ -4,9 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import PositiveFloat, ValidatorFunctionWrapHandler, model_validator
 
+from catsim_lab.engine.calibration_error import CalibrationError
+from catsim_lab.errors import InputError, located
 from catsim_lab.irt.generation import Recipe, Stream, generate_mixed_pool
 from catsim_lab.irt.pool import Pool
-from catsim_lab.irt.pool_files import read_pool
+from catsim_lab.irt.pool_files import read_pool, with_stimuli
 from catsim_lab.settings import ONE_OR_MORE, Settings, Source
 
 
@@ -20,9 +22,17 @@ class PoolSource(Settings):
     """The model of items whose row names none."""
     attributes: Source | None = None
     """A second table of item attributes, matched by id."""
+    stimulus: str | None = None
+    """The column that groups items into sets. Default: `stimulus` or `STID`."""
+    stimuli: Source | None = None
+    """A table of the stimuli's attributes, matched by their names."""
     generate: Annotated[list[Recipe], ONE_OR_MORE] = []
     redraw: bool = False
     """Whether each replication generates a new pool."""
+    operational: Source | None = None
+    """The parameters that the test believes, in the pool's format and with its ids. Answers follow the pool's own."""
+    error: CalibrationError | None = None
+    """Makes operational parameters by adding noise to the true ones."""
 
     @classmethod
     def _build(cls, value: Any, handler: ValidatorFunctionWrapHandler, context: Any) -> Any:
@@ -35,6 +45,8 @@ class PoolSource(Settings):
         unused = {"format", "model", "attributes"} if self.generate or isinstance(self.file, Pool) else set()
         for name in self.model_fields_set & (unused | {"D"} if isinstance(self.file, Pool) else unused):
             raise ValueError(f"`{name}` is for a pool that is read from a file; remove it")
+        if self.operational is not None and self.error is not None:
+            raise ValueError("give `operational` or `error`, not both")
         if self.redraw and not self.generate:
             raise ValueError("only a generated pool can be redrawn; remove `redraw`")
         return self
@@ -42,14 +54,32 @@ class PoolSource(Settings):
     @property
     def varies(self) -> bool:
         """Whether replications differ in their pools."""
-        return self.redraw
+        return self.redraw or (self.error is not None and self.error.redraw)
 
-    def pools(self, seed: int, replication: int) -> tuple[Pool, Pool]:
-        """The operational pool and the true one."""
+    def true_pool(self, seed: int, replication: int) -> Pool:
         if self.generate:
             pool = generate_mixed_pool(self.generate, self.D, Stream(seed, replication if self.redraw else 0))
         elif isinstance(self.file, Pool):
             pool = self.file
         else:
             pool = read_pool(self.file, D=self.D, format=self.format, model=self.model, attributes=self.attributes)
-        return pool, pool
+        return with_stimuli(pool, self.stimulus, self.stimuli)
+
+    def pools(self, seed: int, replication: int, known: Pool | None = None) -> tuple[Pool, Pool]:
+        """The operational pool and the true one. `known` is another replication's true pool, so files are read once."""
+        true = self.true_pool(seed, replication) if known is None or self.redraw else known
+        if self.error is not None:
+            return self.error.added_to(true, seed, replication), true
+        return (true if self.operational is None else self._believed(true)), true
+
+    def _believed(self, true: Pool) -> Pool:
+        believed = self.operational
+        if not isinstance(believed, Pool):
+            believed = read_pool(believed, D=self.D, format=self.format, model=self.model)
+        with located("operational"):
+            believed = believed.take(believed.rows(true.ids))
+            if (differs := believed.n_categories != true.n_categories).any():
+                raise InputError(
+                    f"the item '{true.ids[differs.argmax()]}' has other categories than in the pool. Make them agree."
+                )
+        return believed.replace(attributes=true.attributes)

@@ -84,7 +84,8 @@ class Study:
                     )
             with explained(""):
                 setup = Setup.model_validate(
-                    cell.settings, context={"folder": self._loader.folder, "load": self._loader}
+                    cell.settings,
+                    context={"folder": self._loader.folder, "load": self._loader, "read": self._fingerprinter.file},
                 )
             settings = setup.describe()
             key = self._fingerprinter(settings["pool"]), setup.seed

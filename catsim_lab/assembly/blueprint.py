@@ -1,0 +1,211 @@
+"""Constraints as linear rows over a test's items and stimuli."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.assembly.conditions import Columns, matches, tags
+from catsim_lab.assembly.constraints import Constraint, quantity, stimulus_columns
+from catsim_lab.errors import InputError, located
+from catsim_lab.irt.pool import Pool, as_labels
+
+TOLERANCE = 1e-7
+"""How far a row may miss its bound, relative to its size, and still hold."""
+
+LINK = -1
+"""The owner of the rows that tie stimuli to their items."""
+
+
+class Row(NamedTuple):
+    """lower ≤ Σ values × columns ≤ upper. `level` says which value of a `per` column it is for."""
+
+    columns: Ints
+    values: Floats
+    lower: float
+    upper: float
+    level: str = ""
+
+
+class Blueprint:
+    """The variables are 0 or 1: one per item and then, if a constraint is about stimuli, one per stimulus.
+
+    `owner` gives each row's constraint, as an index into `constraints`.
+    """
+
+    def __init__(self, constraints: Sequence[Constraint], pool: Pool) -> None:
+        from scipy import sparse
+
+        self.pool, self.items = pool, len(pool)
+        self._cache: dict[Hashable, Any] = {}
+        self.has_sets = any(each.of == "stimuli" or each.per_stimulus for each in constraints)
+        self.constraints = list(constraints)
+        self.stimulus_of: Ints = pool.stimuli[1] if self.has_sets else np.full(len(pool), -1)
+        self.stimuli = int(self.stimulus_of.max()) + 1
+        self.size = self.items + self.stimuli
+        self.order = {"items": np.zeros(self.items), "stimuli": np.zeros(self.items)}
+        """For each item, its own rank and its stimulus's in the order that the test must follow."""
+        owned = [(LINK, row) for row in self._links()]
+        for index, constraint in enumerate(constraints):
+            with located(f"constraint {index + 1}, {constraint.words}"):
+                owned += [(index, row) for row in self._rows(constraint)]
+        if self.has_sets and not any(each.per_stimulus and each.kind == "count" for each in constraints):
+            owned += self._own_bounds()
+        self.owner = np.array([owner for owner, _ in owned], np.intp)
+        self.rows = [row for _, row in owned]
+        self.lower, self.upper = (
+            np.array([getattr(row, side) for row in self.rows], float) for side in ("lower", "upper")
+        )
+        parts = [
+            np.concatenate([np.empty(0, kind), *(row[part] for row in self.rows)])
+            for part, kind in ((1, float), (0, np.intp))
+        ]
+        starts = np.cumsum([0, *(len(row.columns) for row in self.rows)])
+        self.matrix: Any = sparse.csr_array((*parts, starts), shape=(len(self.rows), self.size))
+        self.matrix.sum_duplicates()
+        self.slack = TOLERANCE * np.array([max(1.0, np.abs(row.values).max(initial=0)) for row in self.rows])
+
+    @classmethod
+    def of(cls, constraints: Sequence[Constraint], pool: Pool) -> "Blueprint":
+        return pool.cached(("blueprint", *(each.signature for each in constraints)), lambda: cls(constraints, pool))
+
+    def cached(self, key: Hashable, build: Callable[[], Any]) -> Any:
+        """`build()`, kept with the blueprint."""
+        if key not in self._cache:
+            self._cache[key] = build()
+        return self._cache[key]
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The items of each stimulus."""
+        return [np.flatnonzero(self.stimulus_of == stimulus) for stimulus in range(self.stimuli)]
+
+    def rows_of(self, *kinds: str) -> Ints:
+        """The rows of these kinds of constraint that are about items alone."""
+        wanted = [each.kind in kinds and each.of == "items" and not each.per_stimulus for each in self.constraints]
+        return np.flatnonzero(np.array([*wanted, False])[self.owner])
+
+    def _links(self) -> Iterator[Row]:
+        """A stimulus is in the test exactly if one of its items is. A row per item keeps the LP tight."""
+        for stimulus, items in enumerate(self.members, self.items):
+            yield from (Row(np.array([item, stimulus]), np.array([1.0, -1.0]), -np.inf, 0) for item in items)
+            yield Row(np.append(items, stimulus), np.append(np.ones(len(items)), -1), 0, np.inf)
+
+    def _own_bounds(self) -> list[tuple[int, Row]]:
+        """TestDesign's table of stimuli may give each one's number of items, in columns LB and UB."""
+        if not {"stimulus.lb", "stimulus.ub"} <= set(map(str.lower, self.pool.attributes)):
+            return []
+        columns, owner = stimulus_columns(self.pool), len(self.constraints)
+        low, high = (quantity(name, self.pool, columns) for name in ("LB", "UB"))
+        self.constraints.append(
+            Constraint(
+                count="all", per="stimulus", min=np.nanmin(low), max=np.nanmax(high), name="LB and UB of each stimulus"
+            )
+        )
+        rows = [
+            row
+            for stimulus, items in enumerate(self.members)
+            for row in self._if_present(
+                Row(items, np.ones(len(items)), low[stimulus], high[stimulus], columns("id")[stimulus]), stimulus
+            )
+        ]
+        return [(owner, row) for row in rows]
+
+    def _if_present(self, row: Row, stimulus: int) -> Iterator[Row]:
+        for bound, lower, upper in ((row.lower, 0, np.inf), (row.upper, -np.inf, 0)):
+            if np.isfinite(bound):
+                yield Row(
+                    np.append(row.columns, self.items + stimulus),
+                    np.append(row.values, -bound),
+                    lower,
+                    upper,
+                    row.level,
+                )
+
+    def _rows(self, constraint: Constraint) -> Iterator[Row]:
+        of_items, kind = constraint.of == "items", constraint.kind
+        columns = self.pool.column if of_items else stimulus_columns(self.pool)
+        if constraint.order is not None:
+            ranks = _ranks(constraint.order, columns)
+            self.order[constraint.of] = (
+                ranks if of_items else np.where(self.stimulus_of < 0, 0, ranks[self.stimulus_of])
+            )
+            return
+        chosen = matches(constraint.selection, columns)
+        values = np.ones(len(chosen))
+        if name := constraint.sum or constraint.mean:
+            values = quantity(name, self.pool, columns)
+            if (blank := np.isnan(values) & chosen).any():
+                raise InputError(f"'{columns('id')[blank.argmax()]}' has no {name}. Fill it in, or add a `where`.")
+        if kind in ("enemies", "all_or_none") and chosen.sum() < 2:
+            raise InputError("only one matches, and this takes at least two.")
+        for number, (level, units) in enumerate(self._levels(constraint, columns).items()):
+            units = units[chosen[units]]
+            for row in _linear(constraint, units + (0 if of_items else self.items), values[units], level):
+                yield from self._if_present(row, number) if constraint.per_stimulus else [row]
+
+    def _levels(self, constraint: Constraint, columns: Columns) -> dict[str, Ints]:
+        if constraint.per is None:
+            return {"": np.arange(len(columns("id")))}
+        if constraint.per_stimulus:
+            return dict(zip(self.pool.stimuli[0].tolist(), self.members, strict=True))
+        levels: dict[str, list[int]] = {}
+        for unit, label in enumerate(as_labels(columns(constraint.per)).tolist()):
+            for tag in dict.fromkeys(tags(label)):
+                levels.setdefault(tag, []).append(unit)
+        if not levels:
+            raise InputError(f"the column '{constraint.per}' is blank. Fill it in.")
+        return {level: np.array(levels[level]) for level in sorted(levels)}
+
+    def variables(self, test: Ints, items: Ints, tests: int) -> Any:
+        """A sparse test-by-variable matrix, from the test that each of the `items` is in."""
+        from scipy import sparse
+
+        in_set = self.stimulus_of[items] >= 0
+        cells = np.append(test, test[in_set]), np.append(items, self.items + self.stimulus_of[items[in_set]])
+        matrix = sparse.csr_array((np.ones(len(cells[0])), cells), shape=(tests, self.size))
+        matrix.data[:] = 1
+        return matrix
+
+    def broken(self, test: Ints, items: Ints, tests: int) -> Bools:
+        """Test by constraint. `test` ascends, and each test's `items` are in the order given."""
+        variables, broken = self.variables(test, items, tests), np.zeros((tests, len(self.constraints)), bool)
+        rows = np.flatnonzero(self.owner != LINK)
+        for part in np.array_split(rows, 1 + len(rows) * tests // 2_000_000):
+            values = (variables @ self.matrix[part].T).toarray()
+            where, row = np.nonzero(
+                (values < (self.lower - self.slack)[part]) | (values > (self.upper + self.slack)[part])
+            )
+            broken[where, self.owner[part[row]]] = True
+        last = {each.of: index for index, each in enumerate(self.constraints) if each.kind == "order"}
+        for units, index in last.items():
+            follows = np.diff(test) == 0
+            if units == "items":
+                # Items are in order within their set, or else among the items that stand alone.
+                follows &= np.diff(self.stimulus_of[items]) == 0
+            broken[test[1:][follows & (np.diff(self.order[units][items]) < 0)], index] = True
+        return broken
+
+
+def _linear(constraint: Constraint, columns: Ints, values: Floats, level: str) -> Iterator[Row]:
+    kind, (low, high) = constraint.kind, constraint.bounds
+    if kind == "mean":
+        # The mean is at least m exactly if the differences from m sum to at least 0.
+        yield from [Row(columns, values - low, 0, np.inf, level)] if np.isfinite(low) else []
+        yield from [Row(columns, values - high, -np.inf, 0, level)] if np.isfinite(high) else []
+    elif kind == "all_or_none":
+        yield from (
+            Row(columns[place : place + 2], np.array([1.0, -1.0]), 0, 0, level) for place in range(len(columns) - 1)
+        )
+    else:
+        fixed = {"enemies": (-np.inf, 1), "include": (len(columns), np.inf), "exclude": (-np.inf, 0)}
+        yield Row(columns, values, *fixed.get(kind, (low, high)), level)
+
+
+def _ranks(name: str, columns: Columns) -> Array:
+    values = columns(name)
+    if (blank := as_labels(values) == "").any():
+        raise InputError(f"'{columns('id')[blank.argmax()]}' has no {name}. An order needs a value for each.")
+    return np.unique(values, return_inverse=True)[1] + 1.0

@@ -1,0 +1,238 @@
+"""The condition language, which picks out items. It is parsed, and never evaluated as code.
+
+condition := conjunction (("|" | "or") conjunction)*
+conjunction := negation (("&" | "and") negation)*
+negation := ("!" | "not") negation | "(" condition ")" | "all" | "is.na(" NAME ")" | NAME test
+test := ("==" | "!=" | "<" | "<=" | ">" | ">=" | "has") value | ["not"] ("in" | "%in%") values
+"""
+
+import operator
+import re
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from typing import Annotated, Any, NamedTuple, NoReturn
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from catsim_lab.arrays import Array, Bools
+from catsim_lab.errors import InputError, suggestion
+from catsim_lab.irt.pool import Pool, as_labels
+
+LONGEST = 1_000_000
+DEEPEST = 50
+
+Columns = Callable[[str], Array]
+Value = str | float
+
+_TOKEN = re.compile(
+    r"""\s*(?:(?P<text>"[^"]*"|'[^']*'|“[^”]*”|‘[^’]*’)|(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w))"""
+    r"""|(?P<name>\w[\w.]*|`[^`]+`)|(?P<sign>%in%|[=!<>]=|&&?|\|\|?|[!<>=()\[\],:])|(?P<other>\S))"""
+)
+_COMPARISONS = {"==": operator.eq, "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
+_COMPARISONS |= {">": operator.gt, ">=": operator.ge}
+
+
+class Verdict(NamedTuple):
+    """Where a condition is true and where it is false. A comparison with a missing number is neither."""
+
+    true: Bools
+    false: Bools
+
+
+Test = Callable[[Columns], Verdict]
+
+
+def tags(label: str) -> list[str]:
+    """The tags in a cell such as "algebra; geometry"."""
+    return [tag.strip() for tag in label.split(";") if tag.strip()]
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self.source, self.place = source, 0
+        self.tokens = [(match.lastgroup, match[match.lastgroup or 0]) for match in _TOKEN.finditer(source.rstrip())]
+        self.tokens.append(("end", ""))
+
+    def fail(self, wanted: str) -> NoReturn:
+        kind, text = self.tokens[self.place]
+        found = "it ends" if kind == "end" else f"found {text}"
+        raise InputError(
+            f"in the condition {self.source[:100]!r}, expected {wanted} but {found}. "
+            "Write conditions like: content == 'algebra' & b > 0"
+        )
+
+    def take(self, *words: str) -> str | None:
+        kind, text = self.tokens[self.place]
+        if kind == "text" or text.lower() not in words:
+            return None
+        self.place += 1
+        return text.lower()
+
+    def need(self, *kinds: str, wanted: str) -> tuple[str | None, str]:
+        if self.tokens[self.place][0] not in kinds:
+            self.fail(wanted)
+        self.place += 1
+        return self.tokens[self.place - 1]
+
+    def close(self, bracket: str) -> None:
+        if not self.take(bracket):
+            self.fail(bracket)
+
+    def condition(self, depth: int) -> Test:
+        def conjunction() -> Test:
+            parts = [self.negation(depth)]
+            while self.take("&", "&&", "and"):
+                parts.append(self.negation(depth))
+            return lambda columns: reduce(
+                lambda x, y: Verdict(x.true & y.true, x.false | y.false), (part(columns) for part in parts)
+            )
+
+        options = [conjunction()]
+        while self.take("|", "||", "or"):
+            options.append(conjunction())
+        return lambda columns: reduce(
+            lambda x, y: Verdict(x.true | y.true, x.false & y.false), (part(columns) for part in options)
+        )
+
+    def negation(self, depth: int) -> Test:
+        if depth > DEEPEST:
+            raise InputError(f"a condition nests more than {DEEPEST} deep. Simplify it.")
+        if self.take("!", "not"):
+            return _negated(self.negation(depth + 1))
+        if self.take("("):
+            inner = self.condition(depth + 1)
+            self.close(")")
+            return inner
+        if self.take("all"):
+            return lambda columns: _certain(np.ones(len(columns("id")), bool))
+        if self.take("is.na", "missing"):
+            self.close("(")
+            blank = self.name()
+            self.close(")")
+            return lambda columns: _certain(as_labels(columns(blank)) == "")
+        return self.test(self.name())
+
+    def name(self) -> str:
+        return self.need("name", wanted="a column")[1].strip("`")
+
+    def test(self, name: str) -> Test:
+        if sign := self.take(*_COMPARISONS):
+            value = self.value()
+            return lambda columns: _compared(name, columns(name), sign, value)
+        if self.take("has"):
+            tag = _text(self.value())
+            return lambda columns: _certain(np.array([tag in tags(cell) for cell in as_labels(columns(name)).tolist()]))
+        negated = self.take("not")
+        if not self.take("in", "%in%"):
+            self.fail(f"a comparison after {name}")
+        values, spans = self.values()
+
+        def among(columns: Columns) -> Verdict:
+            column = columns(name)
+            found = np.isin(column, [_like(name, column, value) for value in values])
+            for low, high in spans:
+                numbers = _numbers(name, column)
+                found |= (numbers >= min(low, high)) & (numbers <= max(low, high)) & ((numbers - low) % 1 == 0)
+            return _certain(found)
+
+        return _negated(among) if negated else among
+
+    def value(self) -> Value:
+        kind, text = self.need("text", "number", wanted="a number, or text in quotes,")
+        return text[1:-1] if kind == "text" else float(text)
+
+    def values(self) -> tuple[list[Value], list[tuple[float, float]]]:
+        """Single values, and ranges such as 1:3."""
+        self.take("c")
+        opening, values, spans = self.take("(", "["), [], []
+        while True:
+            value = self.value()
+            if isinstance(value, float) and self.take(":"):
+                spans.append((value, float(self.need("number", wanted="a number")[1])))
+            else:
+                values.append(value)
+            if not (opening and self.take(",")):
+                break
+        if opening:
+            self.close(")" if opening == "(" else "]")
+        return values, spans
+
+
+def _certain(true: Bools) -> Verdict:
+    return Verdict(true, ~true)
+
+
+def _negated(test: Test) -> Test:
+    return lambda columns: Verdict(*test(columns)[::-1])
+
+
+def _text(value: Value) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"
+
+
+def _numbers(name: str, column: Array) -> Array:
+    try:
+        return column if column.dtype.kind == "f" else np.where(column == "", "nan", column).astype(float)
+    except ValueError as error:
+        raise InputError(f"the column '{name}' is not all numbers ({error}). Mend it, or use == or in.") from None
+
+
+def _like(name: str, column: Array, value: Value) -> Value:
+    """The value in the column's own type."""
+    try:
+        return float(value) if column.dtype.kind == "f" else _text(value)
+    except ValueError:
+        raise InputError(
+            f"the column '{name}' holds numbers, so it is never '{value}'. Compare it with a number."
+        ) from None
+
+
+def _compared(name: str, column: Array, sign: str, value: Value) -> Verdict:
+    column = column if sign in ("==", "=", "!=") else _numbers(name, column)
+    true = _COMPARISONS[sign](column, _like(name, column, value))
+    known = ~np.isnan(column) if column.dtype.kind == "f" else True
+    return Verdict(true & known, ~true & known)
+
+
+@lru_cache(maxsize=4096)
+def parse(source: str) -> Test:
+    if len(source) > LONGEST:
+        raise InputError(f"a condition is over {LONGEST:,} characters long. Mark the items in a column instead.")
+    parser = _Parser(source)
+    test = parser.condition(0)
+    parser.need("end", wanted="&, | or the end")
+    return test
+
+
+def matches(condition: str | list[str], columns: Columns) -> Bools:
+    """Where a condition is true, or which have the listed ids. Nothing matching is taken for a mistake."""
+    if not isinstance(condition, str):
+        ids = columns("id")
+        for unknown in sorted(set(condition) - set(ids.tolist())):
+            raise InputError(f"there is no id '{unknown}'. {suggestion(unknown, ids)}")
+        return np.isin(ids, condition)
+    found = parse(condition)(columns).true
+    if not found.any():
+        hint = "Check its values; the case of text matters."
+        if simple := re.fullmatch(r"\s*([\w.]+)\s*(?:==?|has)\s*['\"](.*)['\"]\s*", condition):
+            hint = suggestion(simple[2], np.unique(as_labels(columns(simple[1]))))
+        raise InputError(f"nothing matches the condition {condition[:100]!r}. {hint}")
+    return found
+
+
+def matching_items(condition: str | list[str], pool: Pool) -> Bools:
+    return pool.cached(("matches", repr(condition)), lambda: matches(condition, pool.column))
+
+
+def _selection(value: Any) -> Any:
+    if isinstance(value, str):
+        parse(value)
+        return value
+    if not isinstance(value, list | tuple | np.ndarray) or not len(value):
+        raise ValueError('give a condition, such as "b > 0" or "all", or a list of ids')
+    return [str(each) for each in value]
+
+
+Selection = Annotated[str | list[str], BeforeValidator(_selection)]
+"""A condition, or a list of ids."""

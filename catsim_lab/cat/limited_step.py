@@ -1,0 +1,36 @@
+"""An estimator that limits how far one answer can move the estimate."""
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.errors import InputError
+from catsim_lab.irt.estimators import ML, Estimate, Estimator
+from catsim_lab.irt.evidence import Evidence
+from catsim_lab.irt.pool import Pool
+
+
+class LimitedStep(Estimator):
+    """The estimate `of` another estimator, kept within `max_step` of the last one.
+
+    One that is held back is flagged `at_bound`, with SE = 1 / √I where it stands.
+    """
+
+    kind = "limited_step"
+    of: Estimator = ML()
+    max_step: PositiveFloat = 1.0
+
+    def estimate(self, evidence: Evidence) -> Estimate:
+        assert isinstance(evidence, Cohort)
+        free, se, at_bound = self.of.estimate(evidence)
+        theta = free.clip(evidence.theta - self.max_step, evidence.theta + self.max_step)
+        held, se = np.flatnonzero(theta != free), se.copy()
+        items = evidence.items[held]
+        se[held] = ((evidence.pool.information(theta[held, None], items) * (items >= 0)).sum(axis=1) + 1e-300) ** -0.5
+        return Estimate(theta, se, at_bound | (theta != free))
+
+    def check_final(self) -> None:
+        raise InputError("limited_step follows a test from item to item, and gives no final score. Choose another.")
+
+    def footprint(self, pool: Pool, length: int) -> int:
+        return self.of.footprint(pool, length)

@@ -1,0 +1,140 @@
+"""Selectors that look one answer ahead."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from catsim_lab.arrays import Floats
+from catsim_lab.cat.weighted_selectors import PosteriorWeighted
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.irt.evidence import Posterior
+from catsim_lab.irt.interpolation import probability_at
+from catsim_lab.irt.nodes import INFORMATION, OBSERVED_INFORMATION, Nodes, steepest
+from catsim_lab.irt.pool import Pool
+
+# The work is done on slabs of this many numbers, which fit the processor's cache.
+_SLAB = 24_000
+
+
+class Outlook:
+    """The posterior after each possible answer to each item. Arrays are examinee by score by item."""
+
+    def __init__(self, nodes: Nodes, weights: Floats, estimate: Floats | None) -> None:
+        pool = nodes.pool
+        self._weights = weights
+        self._table = pool.cached(
+            ("probability at", nodes.key),
+            lambda: np.moveaxis(pool.probability(nodes.theta), -1, 1)[:, 1:].reshape(len(nodes), -1),
+        )
+        self._shape = (len(weights), pool.most_categories, len(pool))
+        self.mean = weights @ nodes.theta
+        self._deviation = nodes.theta - self.mean[:, None]
+        self._mass = np.maximum(self._moment(0), 1e-10)
+        self.shift = self._moment(1) / self._mass
+        """How far each answer would move the posterior mean."""
+        self.chance = self._mass
+        """Each answer's probability: over the posterior, or at the `estimate` if one is given."""
+        if estimate is not None:
+            further = probability_at(pool, estimate)
+            self.chance = np.concatenate([1 - further.sum(axis=1, keepdims=True), further], axis=1)
+
+    def _moment(self, power: int) -> Floats:
+        weights = self._weights * self._deviation**power
+        moments = np.empty(self._shape)
+        # Score 0 gets what the others leave, which halves the product for dichotomous items.
+        moments[:, 1:] = (weights @ self._table).reshape(len(weights), -1, self._shape[2])
+        np.subtract(weights.sum(axis=1)[:, None], moments[:, 1:].sum(axis=1), out=moments[:, 0])
+        return moments
+
+    def expected(self, values: Floats) -> Floats:
+        return np.einsum("nki,nki->ni", self.chance, values)
+
+    def variance_reduction(self) -> Floats:
+        explained = self.expected(self.shift * self.shift)
+        if self.chance is self._mass:
+            return explained
+        variance = (self._weights * self._deviation**2).sum(axis=1, keepdims=True)
+        return variance + explained - self.expected(self._moment(2) / self._mass)
+
+
+def look_ahead(posterior: Posterior, estimate: Floats | None, value: Callable[[Outlook, slice], Floats]) -> Floats:
+    """Examinee by item: `value` of the outlook, which is worked out for a few rows at a time."""
+    pool, weights = posterior.nodes.pool, posterior.normalised()
+    values, step = np.empty((len(weights), len(pool))), max(16, _SLAB // (len(pool) * pool.most_categories))
+    for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
+        values[rows] = value(
+            Outlook(posterior.nodes, weights[rows], None if estimate is None else estimate[rows]), rows
+        )
+    return values
+
+
+class Predictive(PosteriorWeighted):
+    answers: Literal["predictive", "at_estimate"] = "predictive"
+    """How likely each answer is: over the posterior, as published, or at the estimate, as in catR."""
+
+    @property
+    def uses_estimate(self) -> bool:
+        return self.answers == "at_estimate"
+
+    def _ahead(self, cohort: Cohort, value: Callable[[Outlook, slice], Floats]) -> Floats:
+        return look_ahead(self.weights(cohort), cohort.theta if self.uses_estimate else None, value)
+
+    def footprint(self, pool: Pool) -> int:
+        return 10 * len(pool) * pool.most_categories
+
+
+class ExpectedVariance(Predictive):
+    """The least expected posterior variance (Owen, 1975). The priority is the expected fall in the variance."""
+
+    kind = "expected_variance"
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return self._ahead(cohort, lambda outlook, _: outlook.variance_reduction())
+
+
+class ExpectedInfo(Predictive):
+    """Information at the EAP estimate that each answer would lead to, averaged over answers (van der Linden, 1998).
+
+    It is read from a fine table, to about 1e-4 of the largest value.
+    """
+
+    kind = "expected_info"
+    information: Literal["observed", "fisher"] = "observed"
+    whole_test: bool = True
+    """Whether the items already given count too, as published. In catR they do not."""
+
+    def priority(self, cohort: Cohort) -> Floats:
+        pool, span = cohort.pool, self.weights(cohort).nodes.theta
+        nodes = Nodes.even(pool, span[0], span[-1], 0.07 / steepest(pool))
+        term = OBSERVED_INFORMATION if self.information == "observed" else INFORMATION
+        lines = pool.cached((term.name, "lines", nodes.key), lambda: _lines(self._own(pool, nodes)))
+        columns = np.arange(lines.shape[1]).reshape(pool.most_categories, len(pool))
+        given = cohort.total(term, nodes) if self.whole_test else None
+
+        def value(outlook: Outlook, rows: slice) -> Floats:
+            place = outlook.shift / nodes.weights[0]
+            place += ((outlook.mean - span[0]) / nodes.weights[0])[:, None, None]
+            cell = place.clip(0, len(nodes) - 2, out=place).astype(np.intp)
+            place -= cell
+            line = lines.ravel().take(cell * lines.shape[1] + columns)
+            if given is not None:
+                cell += ((len(nodes) - 1) * np.arange(len(cell)))[:, None, None]
+                line += _lines(given[rows].T).T.ravel().take(cell)
+            place *= line.imag
+            return outlook.expected(np.add(place, line.real, out=place))
+
+        return self._ahead(cohort, value)
+
+    def _own(self, pool: Pool, nodes: Nodes) -> Floats:
+        """Node by (score, item)."""
+        if self.information == "fisher":
+            return np.tile(pool.information(nodes.theta), pool.most_categories)
+        return -np.moveaxis(pool.derivatives(nodes.theta).second, -1, 1).reshape(len(nodes), -1)
+
+
+def _lines(values: Floats) -> np.ndarray:
+    """For each cell between rows, its start and its rise as one complex number, which one look-up fetches."""
+    lines = np.empty_like(values[:-1], complex)
+    lines.real, lines.imag = values[:-1], np.diff(values, axis=0)
+    return lines

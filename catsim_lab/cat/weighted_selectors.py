@@ -1,0 +1,144 @@
+"""Selectors that average a criterion over the plausible thetas."""
+
+from functools import partial
+from statistics import NormalDist
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from catsim_lab.arrays import Floats
+from catsim_lab.cat.roles import Selector
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.irt.evidence import Posterior
+from catsim_lab.irt.interpolation import Curves, information_curves, probability_at
+from catsim_lab.irt.pool import Pool
+from catsim_lab.irt.priors import Prior, UniformPrior
+from catsim_lab.settings import Interval
+
+
+class PosteriorWeighted(Selector):
+    prior: Prior | None = None
+    """Default: the estimator's, or else standard normal."""
+
+    def weights(self, cohort: Cohort) -> Posterior:
+        return cohort.posterior(self.prior or cohort.prior)
+
+
+class LikelihoodWeighted(Selector):
+    range: Interval = (-4.0, 4.0)
+
+    def weights(self, cohort: Cohort) -> Posterior:
+        return cohort.posterior(
+            cohort.pool.cached(self.signature, lambda: UniformPrior(min=self.range[0], max=self.range[1]))
+        )
+
+
+def _mean_information(posterior: Posterior) -> Floats:
+    pool, nodes = posterior.nodes.pool, posterior.nodes
+    return posterior.normalised() @ pool.cached(("information at", nodes.key), lambda: pool.information(nodes.theta))
+
+
+class PosteriorInfo(PosteriorWeighted):
+    """Fisher information, averaged over the posterior (van der Linden, 1998)."""
+
+    kind = "posterior_info"
+
+    @property
+    def uses_estimate(self) -> bool:
+        return False
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return _mean_information(self.weights(cohort))
+
+
+class LikelihoodInfo(LikelihoodWeighted):
+    """Fisher information, averaged over `range` with the likelihood as weight (Veerkamp and Berger, 1997)."""
+
+    kind = "likelihood_info"
+
+    @property
+    def uses_estimate(self) -> bool:
+        return False
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return _mean_information(self.weights(cohort))
+
+
+def _mean_over(curves: Curves, centre: Floats, reach: Floats | float) -> Floats:
+    mean = curves.integral(centre + reach)
+    mean -= curves.integral(centre - reach)
+    mean /= 2 * np.reshape(reach, (-1, 1))
+    return mean
+
+
+class IntervalInfo(Selector):
+    """Fisher information, averaged over the estimate's confidence interval (Veerkamp and Berger, 1997)."""
+
+    kind = "interval_info"
+    level: Annotated[float, Field(gt=0, lt=1)] = 0.95
+    max_se: Annotated[float, Field(gt=0, le=100)] = 1.0
+    """Stands in for a larger or a missing standard error."""
+
+    def priority(self, cohort: Cohort) -> Floats:
+        reach = NormalDist().inv_cdf((1 + self.level) / 2) * np.fmin(cohort.se, self.max_se)
+        return _mean_over(information_curves(cohort.pool), cohort.theta, np.maximum(reach, 1e-3))
+
+
+def _log_odds(pool: Pool, theta: Floats) -> Floats:
+    """A row per theta: each item's log P(0), and then each further score's log odds against 0."""
+    logs = np.moveaxis(pool.log_probability(theta), -1, 1)
+    logs[:, 1:] = np.nan_to_num(logs[:, 1:] - logs[:, :1], neginf=0)
+    return logs.reshape(len(theta), -1)
+
+
+def _divergence(cohort: Cohort, mean_log_odds: Floats) -> Floats:
+    """Σ_k P_k(θ̂) (log P_k(θ̂) − log P_k(θ)), averaged over θ. It is linear in `_log_odds` at θ."""
+    pool = cohort.pool
+
+    def entropy(theta: Floats) -> Floats:
+        return -(pool.probability(theta) * np.nan_to_num(pool.log_probability(theta), neginf=0)).sum(axis=-1)
+
+    parts = mean_log_odds.reshape(cohort.size, -1, len(pool))
+    total = np.einsum("nki,nki->ni", probability_at(pool, cohort.theta), parts[:, 1:])
+    total += parts[:, 0]
+    total += Curves.of(pool, "entropy", entropy).at(cohort.theta)
+    return np.negative(total, out=total)
+
+
+def _weighted_divergence(cohort: Cohort, posterior: Posterior) -> Floats:
+    pool, nodes = cohort.pool, posterior.nodes
+    table = pool.cached(("log odds at", nodes.key), lambda: _log_odds(pool, nodes.theta))
+    return _divergence(cohort, posterior.normalised() @ table)
+
+
+class KL(Selector):
+    """Kullback–Leibler information from the estimate, averaged over θ̂ ± width / √n (Chang and Ying, 1996)."""
+
+    kind = "kl"
+    width: Annotated[PositiveFloat, Field(ge=0.01, le=100)] = 3.0
+
+    def priority(self, cohort: Cohort) -> Floats:
+        curves = Curves.of(cohort.pool, "log odds", partial(_log_odds, cohort.pool))
+        return _divergence(cohort, _mean_over(curves, cohort.theta, self.width / np.sqrt(max(1, cohort.step))))
+
+    def footprint(self, pool: Pool) -> int:
+        return 8 * len(pool) * pool.most_categories
+
+
+class PosteriorKL(PosteriorWeighted):
+    """Kullback–Leibler information from the estimate, averaged over the posterior (Chang and Ying, 1996)."""
+
+    kind = "posterior_kl"
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return _weighted_divergence(cohort, self.weights(cohort))
+
+
+class LikelihoodKL(LikelihoodWeighted):
+    """Kullback–Leibler information from the estimate, averaged over `range` with the likelihood as weight."""
+
+    kind = "likelihood_kl"
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return _weighted_divergence(cohort, self.weights(cohort))

@@ -1,0 +1,130 @@
+"""Examinees who depart from the item model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.assembly.conditions import Selection, matching_items
+from catsim_lab.engine.behaviour import Behaviour, Encounter
+from catsim_lab.engine.draws import Draws
+from catsim_lab.errors import InputError, suggestion
+from catsim_lab.irt.pool import Pool
+from catsim_lab.settings import ONE_OR_MORE
+
+Rate = Annotated[float, Field(ge=0, le=1)]
+
+
+class Misfit(Behaviour):
+    share: Rate = 1.0
+    """The share of examinees who behave so. A larger share includes a smaller one."""
+    groups: Annotated[list[str], ONE_OR_MORE] = []
+    """The groups that it is limited to."""
+
+    def check(self, pool: Pool, groups: Sequence[str]) -> None:
+        for group in set(self.groups) - set(groups):
+            raise InputError(f"there is no group '{group}' under examinees.groups. {suggestion(group, groups)}")
+
+    def affects(self, draws: Draws, attributes: Mapping[str, Array]) -> Bools:
+        drawn = draws.uniform(f"is {self.kind}") < self.share
+        return drawn & np.isin(attributes["group"], self.groups) if self.groups else drawn
+
+    def _strikes(self, encounter: Encounter, rate: float) -> Bools:
+        return encounter.affected & (encounter.draws.uniform(self.kind, encounter.items) < rate)
+
+
+class RandomGuessing(Misfit):
+    """Answers this `rate` of the items blindly, from the position `after` on."""
+
+    kind = "random_guessing"
+    rate: Rate
+    after: Annotated[int, Field(ge=0)] = 0
+    correct: Rate = 0.25
+    """The chance that a guess on a dichotomous item is right. A polytomous guess is any score, evenly."""
+
+    def respond(self, encounter: Encounter, scores: Ints) -> Ints:
+        luck, categories = (
+            encounter.draws.uniform("guess", encounter.items),
+            encounter.pool.n_categories[encounter.items],
+        )
+        guess = np.where(categories == 2, luck < self.correct, luck * categories).astype(scores.dtype)
+        return np.where(self._strikes(encounter, self.rate) & (encounter.position > self.after), guess, scores)
+
+
+class Slips(Misfit):
+    """Scores 0 on this `rate` of the items, whatever they knew."""
+
+    kind = "slips"
+    rate: Rate
+
+    def respond(self, encounter: Encounter, scores: Ints) -> Ints:
+        return scores * ~self._strikes(encounter, self.rate)
+
+
+class WarmUp(Misfit):
+    """Starts `drop` below their ability, and recovers evenly over the first `items`."""
+
+    kind = "warm_up"
+    items: PositiveInt
+    drop: float
+
+    def ability(self, encounter: Encounter) -> Floats:
+        return encounter.theta - encounter.affected * self.drop * (1 - (encounter.position - 1) / self.items).clip(0)
+
+
+class Fatigue(Misfit):
+    """Falls evenly `after` this many items, to `drop` below their ability at the end of the longest test."""
+
+    kind = "fatigue"
+    after: Annotated[int, Field(ge=0)] = 0
+    drop: float
+
+    def ability(self, encounter: Encounter) -> Floats:
+        worn = (encounter.position - self.after).clip(0) / max(1, encounter.length - self.after)
+        return encounter.theta - encounter.affected * self.drop * worn
+
+
+class OnItems(Misfit):
+    items: Selection
+    """A condition, or a list of ids."""
+
+    def check(self, pool: Pool, groups: Sequence[str]) -> None:
+        super().check(pool, groups)
+        matching_items(self.items, pool)
+
+    def _covers(self, encounter: Encounter) -> Bools:
+        return matching_items(self.items, encounter.pool)[encounter.items]
+
+
+class Preknowledge(OnItems):
+    """Recalls the answers to these `items` with the chance `recall`, and then gets the top score."""
+
+    kind = "preknowledge"
+    recall: Rate = 1.0
+
+    def respond(self, encounter: Encounter, scores: Ints) -> Ints:
+        known = self._covers(encounter) & self._strikes(encounter, self.recall)
+        return np.where(known, encounter.pool.n_categories[encounter.items] - 1, scores).astype(scores.dtype)
+
+
+class DIF(OnItems):
+    """For these `groups`, the `items` are harder by `shift`, and steeper around their b by the factor `slope`."""
+
+    kind = "dif"
+    shift: float = 0.0
+    slope: PositiveFloat = 1.0
+
+    @model_validator(mode="after")
+    def _differs(self) -> Self:
+        if not self.groups and "share" not in self.model_fields_set:
+            raise ValueError("name the `groups` for which the items differ")
+        if not self.model_fields_set & {"shift", "slope"}:
+            raise ValueError("give a `shift`, a `slope` or both")
+        return self
+
+    def ability(self, encounter: Encounter) -> Floats:
+        b = encounter.pool.b[encounter.items]
+        moved = b + self.slope * (encounter.theta - b - self.shift)
+        return np.where(encounter.affected & self._covers(encounter), moved, encounter.theta)
