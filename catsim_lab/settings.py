@@ -156,10 +156,10 @@ class Component(Settings):
     @property
     def name(self) -> str:
         """What messages and stop reasons call it."""
-        return self.kind
+        return getattr(self, "kind", type(self).__name__)
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": self.kind, **super().describe()}
+        return {"kind": getattr(self, "kind", self.name), **super().describe()}
 
 
 def _stand_in(value: Any) -> str:
@@ -182,7 +182,7 @@ def is_built_in(cls: type) -> bool:
 
 def describe(value: Any) -> Any:
     """`value` with all settings in it turned into tables. Paths, pools and users' code stay as they are."""
-    if isinstance(value, Settings):
+    if isinstance(value, Settings) and is_built_in(type(value)):
         return value.describe()
     if isinstance(value, dict):
         return {str(key): describe(part) for key, part in value.items()}

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 import catsim_lab as cl
+from catsim_lab.engine.snapshot import Snapshot
 from catsim_lab.study.contracts import POOLS, sample_pool
 
 ROOT = Path(__file__).parents[1]
@@ -64,3 +65,19 @@ def pools(draw, most=12):
     steeper = draw(st.sampled_from([0.4, 1, 1, 3]))
     spread, shift = draw(st.sampled_from([0.01, 1, 1, 2])), draw(st.sampled_from([0, 0, -2, 2.5]))
     return pool.replace(D=pool.D * steeper, steps=pool.steps * spread + shift)
+
+
+def cohort_after(pool, items, scores, theta, se=0.5, **test):
+    """One examinee part of the way through a test."""
+    design = cl.CAT(length=len(pool), **test)
+    cohort = cl.Cohort(Snapshot(pool, np.ones(len(pool), bool)), np.array([7], np.uint64), design, {})
+    for item, score in zip(items, scores, strict=True):
+        cohort._append(np.array([[item]]), np.array([[score]]))
+    cohort._revise(cl.Estimate(theta, se, False))
+    return cohort
+
+
+def with_columns(tests, pool, *columns):
+    """The responses, with these columns of the pool beside them."""
+    rows = pool.rows(tests.responses["item"])
+    return tests.responses.assign(row=rows, **{name: pool.column(name)[rows] for name in columns})

@@ -1,5 +1,6 @@
 """Exposure controls that hold every item's rate of use under a ceiling."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
@@ -37,10 +38,12 @@ class Ceiling(ExposureControl):
 
 
 class Counts(NamedTuple):
-    """Per ability segment and item: how many examinees got it, and how many could have."""
+    """Per ability segment, fading: how many got each item, and how many could have. And unfaded, over all."""
 
     given: Floats
     eligible: Floats
+    total: Floats
+    tested: int
 
 
 class Restricted(Ceiling):
@@ -68,13 +71,14 @@ class Lottery(Ceiling):
     def segment(self, theta: Floats) -> Ints:
         return np.searchsorted(self.cuts, theta, side="right")
 
-    def lottery(self, cohort: Cohort, chances: Floats) -> Bools:
-        """`chances` is segment by item."""
+    def lottery(self, cohort: Cohort, chances_now: Callable[[], Floats]) -> Bools:
+        """The chances are segment by item."""
         eligible = cohort.memory((id(self), "eligible"), lambda: np.empty(cohort.available.shape, bool))
         drawn_for = cohort.memory((id(self), "segment"), lambda: np.full(cohort.size, -1))
         segment = self.segment(cohort.theta)
         moved = np.flatnonzero(segment != drawn_for)
         if len(moved):
+            chances = chances_now()
             limited = np.flatnonzero(chances.min(axis=0) < 1)
             draws = cohort.draws[moved].uniform(self.kind, limited[None], each_step=False)
             rows = np.ones((len(moved), len(cohort.pool)), bool)
@@ -93,22 +97,31 @@ class Eligibility(Lottery):
     kind = "eligibility"
     fading: Annotated[float, Field(gt=0.9, le=1)] = 0.999
 
+    payback: Annotated[float, Field(ge=0, le=100)] = 8.0
+    """The chance of an item whose rate so far is too high is also multiplied by (max_rate / rate) to this power.
+    The published rule, which is 0 here, never makes up for an early excess."""
+
     def start(self, pool: Pool) -> Counts:
-        return Counts(*np.zeros((2, len(self.cuts) + 1, len(pool))))
+        empty = np.zeros((len(self.cuts) + 1, len(pool)))
+        return Counts(empty, empty, empty[0], 0)
 
     def _chances(self, counts: Counts) -> Floats:
-        return np.minimum(1, (self.max_rate * counts.eligible + 1e-12) / (counts.given + 1e-12))
+        room = np.minimum(1, (self.max_rate * counts.tested + 1) / (counts.total + 1))
+        return np.minimum(1, (self.max_rate * counts.eligible + 1e-12) / (counts.given + 1e-12)) * room**self.payback
 
     def update(self, state: Counts, finished: Finished) -> Counts:
         segment, (segments, items) = self.segment(np.nan_to_num(finished.theta)), state.given.shape
         tested = np.bincount(segment, minlength=segments)[:, None]
-        given = np.bincount(segment[finished.examinee] * items + finished.items, minlength=segments * items)
+        cells = segment[finished.examinee] * items + finished.items
+        given, faded = np.bincount(cells, minlength=segments * items).reshape(segments, items), self.fading**tested
         # The expected number of eligible examinees stands for the drawn one, which only adds noise.
-        news = (given.reshape(segments, items), tested * self._chances(state))
-        return Counts(*(old * self.fading**tested + new for old, new in zip(state, news, strict=True)))
+        eligible = faded * state.eligible + tested * self._chances(state)
+        return Counts(
+            faded * state.given + given, eligible, state.total + given.sum(axis=0), state.tested + len(segment)
+        )
 
     def eligible(self, cohort: Cohort) -> Bools:
-        return self.lottery(cohort, self._chances(cohort.shared(self)))
+        return self.lottery(cohort, lambda: self._chances(cohort.shared(self)))
 
 
 class SympsonHetter(Lottery):
@@ -128,7 +141,7 @@ class SympsonHetter(Lottery):
         return self.examinees
 
     def eligible(self, cohort: Cohort) -> Bools | None:
-        return None if self._chances is None else self.lottery(cohort, self._chances)
+        return None if self._chances is None else self.lottery(cohort, self._chances.copy)
 
     def _with(self, chances: Floats) -> Self:
         control = self.replace()

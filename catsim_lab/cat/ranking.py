@@ -17,7 +17,7 @@ _LOW, _CELLS_PER_UNIT, _CELLS = -8.0, 128, 2048
 _CELLS_AT_ONCE = 32
 _DEPTH = 128
 # Below this many examinee-item pairs, computing them all is quicker.
-_WORTHWHILE = 4_000
+_WORTHWHILE = 20_000
 
 
 class Ranking:
@@ -127,5 +127,6 @@ def most_informative(
     for start in range(0, len(rows), step := 1 + 150_000 // len(pool)):
         some = rows[start : start + step]
         open_ = allowed[some] if within is None else allowed[some] & within.mask(some)
-        best[some] = top(np.where(open_, information_curves(pool).at(theta[some]), -np.inf), k, draws[some])[0]
+        information = pool.information(theta[some]) if len(some) < 6 else information_curves(pool).at(theta[some])
+        best[some] = top(np.where(open_, information, -np.inf), k, draws[some])[0]
     return best

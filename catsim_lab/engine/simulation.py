@@ -19,6 +19,8 @@ from catsim_lab.irt.pool import Pool
 
 # A default wave is this share of those already tested, which bounds how far a control can lag.
 _WAVE_SHARE = 0.02
+# Early on it may be a fifth of them, while that is next to nothing beside the whole replication.
+_EARLY_SHARE, _NEGLIGIBLE_SHARE = 0.2, 0.004
 _LARGEST_DEFAULT_WAVE = 2_000
 
 Events = Generator[simpy.Event, Any, None]
@@ -107,7 +109,7 @@ class Simulation:
         if not self.scenario.shares_state:
             cohorts = -(-self.size // self._cohort_size)
             return -(-self.size // cohorts)
-        size = self.scenario.wave or int(np.clip(_WAVE_SHARE * self.tested, 1, _LARGEST_DEFAULT_WAVE))
+        size = self.scenario.wave or _default_wave(self.tested, self.size)
         return min([size, *(milestone - self.tested for milestone in self._milestones)])
 
     def _refresh(self) -> Events:
@@ -121,11 +123,14 @@ class Simulation:
             self.snapshot = replace(self.snapshot, controls=updated)
 
 
+def _default_wave(tested: int, size: int) -> int:
+    wave = max(_WAVE_SHARE * tested, min(_EARLY_SHARE * tested, _NEGLIGIBLE_SHARE * size), 1)
+    return int(min(wave, _LARGEST_DEFAULT_WAVE))
+
+
 def mean_wave(scenario: Scenario) -> int:
     """About how many examinees start together, on average, in a replication with shared state."""
-    size = scenario.roster.size
-    waves = (1 + np.log(max(1, _WAVE_SHARE * size))) / _WAVE_SHARE
-    return scenario.wave or int(np.clip(size / waves, 1, _LARGEST_DEFAULT_WAVE))
+    return scenario.wave or _default_wave(scenario.roster.size // 3, scenario.roster.size)
 
 
 def run_positions(

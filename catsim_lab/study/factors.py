@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from catsim_lab.errors import InputError, located, suggestion
-from catsim_lab.settings import Settings
+from catsim_lab.settings import Settings, is_built_in
 
 MOST_CONDITIONS = 100_000
 
@@ -184,6 +184,8 @@ def _opened(settings: Settings) -> dict[str, Any]:
             "kind": code if not given["parameters"] or hasattr(code, "__name__") else type(code),
             **given["parameters"],
         }
+    if not is_built_in(type(settings)):
+        return {"kind": type(settings), **given}
     return {"kind": settings.kind, **given} if hasattr(settings, "kind") else given
 
 

@@ -13,7 +13,7 @@ import joblib
 
 import catsim_lab
 from catsim_lab.irt.pool import Pool
-from catsim_lab.settings import Settings, names_file
+from catsim_lab.settings import Settings, is_built_in, names_file
 from catsim_lab.study.loader import PLUGIN_PREFIX
 
 
@@ -65,7 +65,7 @@ class Fingerprinter:
         return self._names[path]
 
     def _label(self, value: Any) -> Any:
-        if isinstance(value, Settings):
+        if isinstance(value, Settings) and is_built_in(type(value)):
             return value.describe()
         if isinstance(value, Path) and value.is_file():
             return self.file(value)

@@ -13,7 +13,7 @@ def replayed(test, pool, answers):
     return cl.simulate(test, pool, {"responses": pd.DataFrame(answers, columns=pool.ids)})
 
 
-@pytest.mark.parametrize("name", ["3pl_eap_fixed_length", "3pl_map_se_stop", "grm_fatigue_eap_fixed_length"])
+@pytest.mark.parametrize("name", PATHS["inputs"])
 def test_reference_paths(name):
     given = PATHS["inputs"][name]
     if "response_file" in given:
@@ -28,6 +28,8 @@ def test_reference_paths(name):
     test = {"estimator": given["estimator"], "max_items": rule["max_length"]}
     if "se_at_most" in rule:
         test |= {"min_items": rule["min_length"], "stop": {"kind": "se", "below": rule["se_at_most"]}}
+    if "cut" in rule:
+        test |= {"min_items": rule["min_length"], "stop": "confidence", "cut_scores": rule["cut"]}
     tests = replayed(test, pool, answers)
     reasons = {"max_length": "max_items", "classification": "confidence"}
     for (number, path), expected in zip(tests.responses.groupby("examinee"), PATHS["expected"][name], strict=True):

@@ -45,3 +45,17 @@ def test_equal_claims_are_drawn_evenly():
 def test_targets_must_fit_the_pool(targets, message):
     with pytest.raises(cl.InputError, match=message):
         given(targets)
+
+
+def test_the_multinomial_method_fills_each_quota_in_a_random_order():
+    tests = given({1: 0.5, 2: 0.3, 3: 0.2}, n=2000, kind="multinomial")
+    assert counts(tests) == {(10, 6, 4)}
+    first = tests.responses.query("position == 1")["area"].value_counts(normalize=True)
+    assert first.tolist() == pytest.approx([0.5, 0.3, 0.2], abs=0.035)
+
+
+def test_a_random_start():
+    tests = given({1: 0.8, 2: 0.1, 3: 0.1}, n=2000, random_start=2)
+    first = tests.responses.query("position <= 2")["area"].value_counts(normalize=True)
+    assert first.tolist() == pytest.approx([1 / 3] * 3, abs=0.03)
+    assert counts(tests) == {(16, 2, 2)}

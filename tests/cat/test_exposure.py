@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import catsim_lab as cl
+from tests.samples import AREAS, mixed_pool
+
+POOL = cl.generate_pool(200, seed=5, b={"sd": 1}, attributes={"area": {"kind": "choice", "shares": AREAS}})
+
+
+def rates(exposure, n=5000, pool=POOL, **test):
+    tests = cl.simulate({"length": 10, "exposure": exposure, **test}, pool, n)
+    return tests, tests.responses["item"].value_counts() / n
+
+
+def test_the_ceiling_breaks_without_control():
+    assert (rates("none", 500)[1] > 0.3).sum() > 5
+
+
+@pytest.mark.parametrize(
+    "control",
+    [
+        {"kind": "sympson_hetter"},
+        {"kind": "sympson_hetter", "cuts": [-0.5, 0.5]},
+        {"kind": "restricted"},
+        {"kind": "eligibility"},
+        {"kind": "eligibility", "cuts": [-0.5, 0.5]},
+    ],
+    ids=str,
+)
+def test_the_largest_rate_is_within_two_points_of_the_target(control):
+    tests, found = rates(control | {"max_rate": 0.2})
+    assert found.max() == pytest.approx(0.2, abs=0.02)
+    if "cuts" in control:
+        # Tuning sees true abilities, and a live control only estimates.
+        segment = np.searchsorted(
+            control["cuts"], tests.examinees["theta" if control["kind"] == "eligibility" else "true_theta"]
+        )
+        counts = tests.responses.groupby([segment[tests.responses["examinee"] - 1], "item"]).size()
+        assert (counts.groupby(level=0).max() / np.bincount(segment)).max() < 0.26
+
+
+def test_a_ceiling_holds_beside_content_shares_and_a_draw_on_a_mixed_pool():
+    controls = [{"kind": "eligibility", "max_rate": 0.15}, "randomesque"]
+    tests, found = rates(
+        controls, 3000, mixed_pool(15), content={"kind": "proportions", "column": "area", "targets": AREAS}
+    )
+    assert found.max() == pytest.approx(0.15, abs=0.02)
+    assert (tests.examinees["n_items"] == 10).all()
+
+
+def test_a_wave_of_one_is_the_textbook_restricted_method():
+    responses = cl.simulate(
+        {"length": 1, "exposure": {"kind": "restricted", "max_rate": 0.3}}, POOL, 60, wave=1
+    ).responses
+    counts, information = np.zeros(len(POOL)), POOL.information(0)
+    for tested, item in enumerate(POOL.rows(responses["item"])):
+        assert item == np.where(counts / max(tested, 1) < 0.3, information, -1).argmax()
+        counts[item] += 1
+
+
+def test_a_ceiling_that_leaves_nothing_gives_way_and_is_counted():
+    tests = cl.simulate({"length": 3, "exposure": {"kind": "restricted", "max_rate": 0.75}}, POOL.take(range(4)), 2)
+    assert tests.examinees[["n_items", "relaxed"]].to_numpy().tolist() == [[3, 0], [3, 2]]
+
+
+def test_five_four_three_two_one():
+    responses = cl.simulate({"length": 6, "selector": {"at": 0}, "exposure": "5-4-3-2-1"}, POOL, 400).responses
+    rank = np.argsort(np.argsort(-POOL.information(0)))[POOL.rows(responses["item"])].reshape(400, 6)
+    assert set(rank[:, 0]) == set(range(5))
+    assert (np.sort(rank[:, :5]) == np.arange(5)).all()
+    assert set(rank[:, 5]) == {5}
