@@ -14,6 +14,10 @@ class ComponentError(RuntimeError):
     """A component broke its role's contract. The message names the component."""
 
 
+class NotFoundError(RuntimeError):
+    """An assembly ran out of effort without a solution. That does not mean that there is none."""
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Puts `place` before the message of any InputError raised inside."""

@@ -8,6 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from catsim_lab.assembly.constraints import Constraint
+from catsim_lab.assembly.forms import Forms
+from catsim_lab.assembly.objectives import Objective
+from catsim_lab.assembly.specification import ItemUse
+from catsim_lab.cat.shadow import Refresh
 from catsim_lab.engine.behaviour import Behaviour
 from catsim_lab.engine.calibration_error import CalibrationError
 from catsim_lab.engine.population import Covariate, Examinees, Group
@@ -29,6 +33,9 @@ SECTIONS: dict[str, type[Settings]] = {
     "examinees.covariates.NAME": Covariate,
     '[test], kind = "cat"': api.CAT,
     '[test], kind = "linear"': api.Linear,
+    "test.assembly, for a linear test": Forms,
+    "test.assembly.item_use": ItemUse,
+    "A shadow test's refresh": Refresh,
     "A constraint": Constraint,
 }
 FAMILIES: dict[str, type[Component]] = {
@@ -38,6 +45,7 @@ FAMILIES: dict[str, type[Component]] = {
     "Stoppers": api.Stopper,
     "Content rules": api.ContentRule,
     "Exposure controls": api.ExposureControl,
+    "Objectives": Objective,
     "Behaviours": Behaviour,
     "Distributions": Distribution,
 }
@@ -57,7 +65,7 @@ def notes(cls: type[Settings]) -> dict[str, str]:
 def toml(value: Any) -> str:
     if isinstance(value, Settings):
         given = {name: getattr(value, name) for name in type(value).model_fields if name in value.model_fields_set}
-        return toml({"kind": value.kind, **given} if given else value.kind)
+        return toml(given if not hasattr(value, "kind") else {"kind": value.kind, **given} if given else value.kind)
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {toml(part)}" for key, part in value.items()) + " }"
     return json.dumps(value)

@@ -81,3 +81,38 @@ def with_columns(tests, pool, *columns):
     """The responses, with these columns of the pool beside them."""
     rows = pool.rows(tests.responses["item"])
     return tests.responses.assign(row=rows, **{name: pool.column(name)[rows] for name in columns})
+
+
+def testdesign_pool(name):
+    stem = {"science": "science_1000", "reading": "reading_303", "fatigue": "fatigue_95", "bayes": "bayes_320"}[name]
+    files = {"attributes": "itemattrib"} | ({"stimuli": "stimattrib"} if name == "reading" else {})
+    more = {key: public_data(f"testdesign/{part}_{stem}.csv") for key, part in files.items()}
+    return cl.read_pool(public_data(f"testdesign/itempool_{stem}.csv"), format="testdesign", **more)
+
+
+testdesign_pool.__test__ = False
+
+
+def xxirt_pool(items=100):
+    """A pool like those in xxIRT's README, with `content`, `time` and sets of about three."""
+    random = np.random.default_rng(items)
+    attributes = {"content": random.integers(1, 4, items), "time": random.lognormal(np.log(60), 0.2, items).round()}
+    return cl.generate_pool(items).replace(
+        attributes=attributes | {"stimulus": np.sort(random.integers(items // 3, size=items))}
+    )
+
+
+@st.composite
+def blueprints(draw):
+    """A pool of nine mixed items with a few constraints, which may conflict."""
+    pool = mixed_pool(1, draw(st.integers(0, 999)))
+    some = st.lists(st.sampled_from(pool.ids.tolist()), min_size=2, max_size=3, unique=True)
+    constraint = st.one_of(
+        st.fixed_dictionaries({"count": st.just("area == 'x'"), "min": st.integers(0, 2), "max": st.integers(2, 3)}),
+        st.fixed_dictionaries({"sum": st.just("time"), "max": st.integers(170, 260)}),
+        st.fixed_dictionaries({"mean": st.just("b"), "min": st.sampled_from([-0.3, 0.05])}),
+        st.fixed_dictionaries({"count": st.just("all"), "per": st.just("stimulus"), "min": st.integers(1, 2)}),
+        st.fixed_dictionaries({"count": st.just("all"), "of": st.just("stimuli"), "max": st.integers(2, 3)}),
+        *(st.fixed_dictionaries({kind: some}) for kind in ("enemies", "all_or_none", "exclude")),
+    )
+    return pool, draw(st.lists(constraint, min_size=1, max_size=3))

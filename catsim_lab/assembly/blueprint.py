@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,28 +31,29 @@ class Row(NamedTuple):
 
 
 class Blueprint:
-    """The variables are 0 or 1: one per item and then, if a constraint is about stimuli, one per stimulus.
+    """The variables are 0 or 1: one per item and then, if item sets matter, one per stimulus.
 
     `owner` gives each row's constraint, as an index into `constraints`.
     """
 
-    def __init__(self, constraints: Sequence[Constraint], pool: Pool) -> None:
+    def __init__(self, constraints: Sequence[Constraint], pool: Pool, sets: bool = False) -> None:
         from scipy import sparse
 
         self.pool, self.items = pool, len(pool)
         self._cache: dict[Hashable, Any] = {}
-        self.has_sets = any(each.of == "stimuli" or each.per_stimulus for each in constraints)
+        self.has_sets = sets or any(each.of == "stimuli" or each.per_stimulus for each in constraints)
         self.constraints = list(constraints)
         self.stimulus_of: Ints = pool.stimuli[1] if self.has_sets else np.full(len(pool), -1)
         self.stimuli = int(self.stimulus_of.max()) + 1
         self.size = self.items + self.stimuli
         self.order = {"items": np.zeros(self.items), "stimuli": np.zeros(self.items)}
         """For each item, its own rank and its stimulus's in the order that the test must follow."""
+        self._parts: dict[int, list[Row]] = {}
         owned = [(LINK, row) for row in self._links()]
         for index, constraint in enumerate(constraints):
             with located(f"constraint {index + 1}, {constraint.words}"):
-                owned += [(index, row) for row in self._rows(constraint)]
-        if self.has_sets and not any(each.per_stimulus and each.kind == "count" for each in constraints):
+                owned += [(index, row) for row in self._rows(index, constraint)]
+        if self.has_sets and not sets and not any(each.per_stimulus and each.kind == "count" for each in constraints):
             owned += self._own_bounds()
         self.owner = np.array([owner for owner, _ in owned], np.intp)
         self.rows = [row for _, row in owned]
@@ -68,8 +70,10 @@ class Blueprint:
         self.slack = TOLERANCE * np.array([max(1.0, np.abs(row.values).max(initial=0)) for row in self.rows])
 
     @classmethod
-    def of(cls, constraints: Sequence[Constraint], pool: Pool) -> "Blueprint":
-        return pool.cached(("blueprint", *(each.signature for each in constraints)), lambda: cls(constraints, pool))
+    def of(cls, constraints: Sequence[Constraint], pool: Pool, sets: bool = False) -> "Blueprint":
+        return pool.cached(
+            ("blueprint", sets, *(each.signature for each in constraints)), lambda: cls(constraints, pool, sets)
+        )
 
     def cached(self, key: Hashable, build: Callable[[], Any]) -> Any:
         """`build()`, kept with the blueprint."""
@@ -82,9 +86,17 @@ class Blueprint:
         """The items of each stimulus."""
         return [np.flatnonzero(self.stimulus_of == stimulus) for stimulus in range(self.stimuli)]
 
+    @cached_property
+    def excluded(self) -> Bools:
+        """The items that no test may hold."""
+        return self.matrix[self.rows_of("exclude")].sum(axis=0)[: self.items] > 0
+
     def rows_of(self, *kinds: str) -> Ints:
         """The rows of these kinds of constraint that are about items alone."""
-        wanted = [each.kind in kinds and each.of == "items" and not each.per_stimulus for each in self.constraints]
+        wanted = [
+            each.kind in kinds and each.of == "items" and (each.kind == "enemies" or not each.per_stimulus)
+            for each in self.constraints
+        ]
         return np.flatnonzero(np.array([*wanted, False])[self.owner])
 
     def _links(self) -> Iterator[Row]:
@@ -104,14 +116,9 @@ class Blueprint:
                 count="all", per="stimulus", min=np.nanmin(low), max=np.nanmax(high), name="LB and UB of each stimulus"
             )
         )
-        rows = [
-            row
-            for stimulus, items in enumerate(self.members)
-            for row in self._if_present(
-                Row(items, np.ones(len(items)), low[stimulus], high[stimulus], columns("id")[stimulus]), stimulus
-            )
-        ]
-        return [(owner, row) for row in rows]
+        sets = zip(self.members, low, high, columns("id").tolist(), strict=True)
+        parts = self._parts[owner] = [Row(items, np.ones(len(items)), *rest) for items, *rest in sets]
+        return [(owner, row) for stimulus, part in enumerate(parts) for row in self._if_present(part, stimulus)]
 
     def _if_present(self, row: Row, stimulus: int) -> Iterator[Row]:
         for bound, lower, upper in ((row.lower, 0, np.inf), (row.upper, -np.inf, 0)):
@@ -124,7 +131,7 @@ class Blueprint:
                     row.level,
                 )
 
-    def _rows(self, constraint: Constraint) -> Iterator[Row]:
+    def _rows(self, index: int, constraint: Constraint) -> Iterator[Row]:
         of_items, kind = constraint.of == "items", constraint.kind
         columns = self.pool.column if of_items else stimulus_columns(self.pool)
         if constraint.order is not None:
@@ -143,7 +150,9 @@ class Blueprint:
             raise InputError("only one matches, and this takes at least two.")
         for number, (level, units) in enumerate(self._levels(constraint, columns).items()):
             units = units[chosen[units]]
-            for row in _linear(constraint, units + (0 if of_items else self.items), values[units], level):
+            part = Row(units + (0 if of_items else self.items), values[units], *_bounds(constraint, len(units)), level)
+            self._parts.setdefault(index, []).append(part)
+            for row in _linear(constraint.kind, part):
                 yield from self._if_present(row, number) if constraint.per_stimulus else [row]
 
     def _levels(self, constraint: Constraint, columns: Columns) -> dict[str, Ints]:
@@ -158,6 +167,15 @@ class Blueprint:
         if not levels:
             raise InputError(f"the column '{constraint.per}' is blank. Fill it in.")
         return {level: np.array(levels[level]) for level in sorted(levels)}
+
+    def attained(self, index: int, counts: Floats) -> Iterator[tuple[str, float, float, float]]:
+        """The level, value and bounds of a constraint, for a test with this count of each variable."""
+        constraint = self.constraints[index]
+        for number, part in enumerate(self._parts.get(index, [])):
+            if not constraint.per_stimulus or counts[self.items + number]:
+                taken = counts[part.columns]
+                value = taken @ part.values / (max(taken.sum(), 1) if constraint.kind == "mean" else 1)
+                yield part.level, float(value), float(part.lower), float(part.upper)
 
     def variables(self, test: Ints, items: Ints, tests: int) -> Any:
         """A sparse test-by-variable matrix, from the test that each of the `items` is in."""
@@ -189,19 +207,21 @@ class Blueprint:
         return broken
 
 
-def _linear(constraint: Constraint, columns: Ints, values: Floats, level: str) -> Iterator[Row]:
-    kind, (low, high) = constraint.kind, constraint.bounds
+def _bounds(constraint: Constraint, size: int) -> tuple[float, float]:
+    fixed = {"enemies": (-np.inf, 1), "include": (size, np.inf), "exclude": (-np.inf, 0), "all_or_none": (0, size)}
+    return fixed.get(constraint.kind, constraint.bounds)
+
+
+def _linear(kind: str, part: Row) -> Iterator[Row]:
+    columns, values, low, high, level = part
     if kind == "mean":
         # The mean is at least m exactly if the differences from m sum to at least 0.
         yield from [Row(columns, values - low, 0, np.inf, level)] if np.isfinite(low) else []
         yield from [Row(columns, values - high, -np.inf, 0, level)] if np.isfinite(high) else []
     elif kind == "all_or_none":
-        yield from (
-            Row(columns[place : place + 2], np.array([1.0, -1.0]), 0, 0, level) for place in range(len(columns) - 1)
-        )
+        yield from (Row(np.array(pair), np.array([1.0, -1.0]), 0, 0, level) for pair in pairwise(columns))
     else:
-        fixed = {"enemies": (-np.inf, 1), "include": (len(columns), np.inf), "exclude": (-np.inf, 0)}
-        yield Row(columns, values, *fixed.get(kind, (low, high)), level)
+        yield part
 
 
 def _ranks(name: str, columns: Columns) -> Array:

@@ -18,7 +18,22 @@ KINDS = (*BOUNDED, "enemies", "include", "exclude", "all_or_none", "order")
 _CURVE = re.compile(r"\s*(information|expected_score)\s*\(\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*\)\s*", re.IGNORECASE)
 
 
-class Constraint(Settings):
+class Scoped(Settings):
+    """A constraint or an objective, which in assembly can be for some forms only."""
+
+    forms: Annotated[list[PositiveInt], ONE_OR_MORE] = []
+    """In assembly, the forms that it is for. Default: each one."""
+    together: bool = False
+    """In assembly, whether it is about the sum over those, and not about each."""
+
+    def refuse_other_than(self, *names: str) -> None:
+        """Raises ValueError if it names units that its place does not have."""
+        for name in Scoped.model_fields.keys() - {*names, *(["together"] if names else [])}:
+            if getattr(self, name):
+                raise InputError(f"`{name}` has no meaning here; move it under test.assembly, or remove it")
+
+
+class Constraint(Scoped):
     """One of `count`, `sum`, `mean`, `enemies`, `include`, `exclude`, `all_or_none` and `order`."""
 
     count: Selection | None = None
@@ -42,8 +57,6 @@ class Constraint(Settings):
     """Holds for each value or tag of this column. With "stimulus", for each stimulus that is in the test."""
     of: Literal["items", "stimuli"] = "items"
     """With "stimuli", conditions and columns are those of the stimuli."""
-    forms: Annotated[list[PositiveInt], ONE_OR_MORE] = []
-    """In assembly, the forms that it holds for. Default: each one."""
     weight: PositiveFloat = 1.0
     """Its weight for `priority_index` and `weighted_deviations`."""
     name: str | None = None
@@ -78,6 +91,10 @@ class Constraint(Settings):
         return (self.per or "").lower() == "stimulus"
 
     @property
+    def is_length(self) -> bool:
+        return self.count == "all" and self.of == "items" and self.per is None and not self.together
+
+    @property
     def selection(self) -> str | list[str]:
         """The units that it is about."""
         return (self.where or "all") if self.kind in ("sum", "mean", "order") else getattr(self, self.kind)
@@ -90,6 +107,11 @@ class Constraint(Settings):
         text = text if len(text) <= 100 else text[:99] + "…"
         text += f" where {self.where}" * bool(self.where) + f" per {self.per}" * bool(self.per)
         text += " of stimuli" * (self.of == "stimuli")
+        text += "".join(
+            f" in {name} {getattr(self, name)}"
+            for name in Scoped.model_fields
+            if isinstance(getattr(self, name), list) and getattr(self, name)
+        )
         if self.kind in BOUNDED:
             limits = [f"at least {self.min or 0:g}"] * (self.min is not None) + [f"at most {self.max or 0:g}"] * (
                 self.max is not None

@@ -1,18 +1,19 @@
 """The adaptive test: one item at a time, from components that combine freely."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, reduce
 from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import AfterValidator, Field, FiniteFloat, NonNegativeInt, TypeAdapter, ValidationInfo, model_validator
 
-from catsim_lab.arrays import Floats, Ints
+from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.assembly.blueprint import Blueprint
 from catsim_lab.assembly.conditions import Selection, matching_items
 from catsim_lab.cat.classifiers import SPRT
 from catsim_lab.cat.limited_step import LimitedStep
 from catsim_lab.cat.roles import Candidates, ContentRule, ExposureControl, Rule, Selector, Stopper
-from catsim_lab.cat.selectors import MaxInfo, Random
+from catsim_lab.cat.selectors import MaxInfo, RandomAmong
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.design import AdaptiveControl, Design, Pilot
 from catsim_lab.engine.record import Record
@@ -120,7 +121,9 @@ class CAT(Design):
         return super().footprint(pool) + sum(rule.footprint(pool) for rules in self.rules.values() for rule in rules)
 
     def effort(self, pool: Pool) -> float:
-        return self.longest(pool) * (0.15 + self.footprint(pool) / 600)
+        return self.longest(pool) * (
+            0.15 + self.footprint(pool) / 600 + sum(rule.effort(pool) for rule in self.content)
+        )
 
     def attributes_read(self) -> tuple[str, ...]:
         return super().attributes_read() + ((self.start_theta,) if isinstance(self.start_theta, str) else ())
@@ -159,14 +162,30 @@ class CAT(Design):
             return self._chosen(cohort)
         first = cohort.pool.rows(self.first_items)[cohort.step]
         possible = cohort.available[:, first, None]
-        cohort.count_relaxation(~possible[:, 0])
-        return np.where(possible, first, 0 if possible.all() else self._chosen(cohort))
+        if possible.all():
+            return np.full(possible.shape, first)
+        with cohort.relaxing_only(~possible[:, 0]):
+            cohort.count_relaxation(~possible[:, 0])
+            return np.where(possible, first, self._chosen(cohort))
+
+    def usable(self, cohort: Cohort) -> Bools:
+        """Examinee by item: what is available, and no rule has ruled out for good."""
+        masks = (rule.usable(cohort) for rule in self.content)
+        return reduce(np.logical_and, [mask for mask in masks if mask is not None], cohort.available)
+
+    def blueprint(self, pool: Pool) -> Blueprint:
+        return Blueprint.of(self.constraints, pool, sets=any(rule.name == "item_sets" for rule in self.content))
+
+    def review(self, finished: Record) -> dict[str, Array]:
+        relaxed = finished.relaxed + sum(rule.shortfalls(finished) for rule in self.content)
+        return super().review(finished) | {"relaxed": relaxed}
 
     def _chosen(self, cohort: Cohort) -> Ints:
         drawing = cohort.step < len(self.first_items) + self.random_first and self.random_first
-        candidates = Candidates(cohort, Random() if drawing else self.selector, self)
-        if drawing and self.random_first_from is not None:
-            candidates.eligible = matching_items(self.random_first_from, cohort.pool)
+        among = self.random_first_from or "all"
+        candidates = Candidates(cohort, RandomAmong(among=among) if drawing else self.selector, self)
+        if not drawing and self.selector.excludes(cohort):
+            candidates.apply(candidates.priority)
         for control in self.exposure:
             if (eligible := control.eligible(cohort)) is not None:
                 candidates.eligible = eligible if candidates.eligible is None else candidates.eligible & eligible
@@ -174,6 +193,8 @@ class CAT(Design):
             candidates.apply(rule.restrict(cohort, candidates))
         if candidates.eligible is not None:
             candidates.prefer(candidates.eligible)
+        if drawing:
+            candidates.prefer(matching_items(among, cohort.pool))
         for control in self.exposure:
             if (items := control.choose(cohort, candidates)) is not None:
                 return items[:, None]

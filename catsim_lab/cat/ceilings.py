@@ -1,13 +1,12 @@
 """Exposure controls that hold every item's rate of use under a ceiling."""
 
-from collections.abc import Callable
 from itertools import count
 from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PrivateAttr
 
-from catsim_lab.arrays import Bools, Floats, Ints
+from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.cat.roles import ExposureControl
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.design import Pilot
@@ -38,12 +37,13 @@ class Ceiling(ExposureControl):
 
 
 class Counts(NamedTuple):
-    """Per ability segment, fading: how many got each item, and how many could have. And unfaded, over all."""
+    """By segment and item: how many got it and how many could have, both fading; the whole tally; the chances."""
 
     given: Floats
     eligible: Floats
-    total: Floats
-    tested: int
+    total: Array
+    tested: Array
+    chances: Floats
 
 
 class Restricted(Ceiling):
@@ -71,14 +71,27 @@ class Lottery(Ceiling):
     def segment(self, theta: Floats) -> Ints:
         return np.searchsorted(self.cuts, theta, side="right")
 
-    def lottery(self, cohort: Cohort, chances_now: Callable[[], Floats]) -> Bools:
+    def tally(self, finished: Finished, theta: Floats, items: int) -> tuple[Ints, Ints]:
+        """Times given, by the segment of `theta`, the segment at the time, and the item. And examinees by the first."""
+        segments, segment = len(self.cuts) + 1, self.segment(np.nan_to_num(theta))
+        cells = (segment[finished.examinee] * segments + self.segment(finished.theta_before)) * items + finished.items
+        given = np.bincount(cells, minlength=segments * segments * items).reshape(segments, segments, items)
+        return given, np.bincount(segment, minlength=segments)[:, None]
+
+    def excess(self, given: Array, tested: Array, doubt: float) -> Floats:
+        """For each chance, from a `tally`: the factor by which the rates that it drives are too high."""
+        excess = (given.sum(axis=1) + doubt) / (self.max_rate * tested + doubt)
+        # A chance answers to the segments whose examinees meet it on their way, and most to the worst of them.
+        blame = (given / (tested[:, None] + 1) + 1e-9 * np.eye(len(given))[..., None]) * excess[:, None] ** 8
+        return (blame * excess[:, None]).sum(axis=0) / blame.sum(axis=0)
+
+    def lottery(self, cohort: Cohort, chances: Floats) -> Bools:
         """The chances are segment by item."""
         eligible = cohort.memory((id(self), "eligible"), lambda: np.empty(cohort.available.shape, bool))
         drawn_for = cohort.memory((id(self), "segment"), lambda: np.full(cohort.size, -1))
         segment = self.segment(cohort.theta)
         moved = np.flatnonzero(segment != drawn_for)
         if len(moved):
-            chances = chances_now()
             limited = np.flatnonzero(chances.min(axis=0) < 1)
             draws = cohort.draws[moved].uniform(self.kind, limited[None], each_step=False)
             rows = np.ones((len(moved), len(cohort.pool)), bool)
@@ -103,25 +116,21 @@ class Eligibility(Lottery):
 
     def start(self, pool: Pool) -> Counts:
         empty = np.zeros((len(self.cuts) + 1, len(pool)))
-        return Counts(empty, empty, empty[0], 0)
-
-    def _chances(self, counts: Counts) -> Floats:
-        room = np.minimum(1, (self.max_rate * counts.tested + 1) / (counts.total + 1))
-        return np.minimum(1, (self.max_rate * counts.eligible + 1e-12) / (counts.given + 1e-12)) * room**self.payback
+        return Counts(empty, empty, np.zeros((len(empty), *empty.shape)), empty[:, :1], empty + 1)
 
     def update(self, state: Counts, finished: Finished) -> Counts:
-        segment, (segments, items) = self.segment(np.nan_to_num(finished.theta)), state.given.shape
-        tested = np.bincount(segment, minlength=segments)[:, None]
-        cells = segment[finished.examinee] * items + finished.items
-        given, faded = np.bincount(cells, minlength=segments * items).reshape(segments, items), self.fading**tested
+        total, tested = self.tally(finished, finished.theta, state.given.shape[1])
+        given = self.fading**tested * state.given + total.sum(axis=1)
         # The expected number of eligible examinees stands for the drawn one, which only adds noise.
-        eligible = faded * state.eligible + tested * self._chances(state)
+        eligible = self.fading**tested * state.eligible + tested * state.chances
+        total, tested = state.total + total, state.tested + tested
+        chances = np.minimum(1, (self.max_rate * eligible + 1e-12) / (given + 1e-12))
         return Counts(
-            faded * state.given + given, eligible, state.total + given.sum(axis=0), state.tested + len(segment)
+            given, eligible, total, tested, chances / np.maximum(self.excess(total, tested, 5), 1) ** self.payback
         )
 
     def eligible(self, cohort: Cohort) -> Bools:
-        return self.lottery(cohort, lambda: self._chances(cohort.shared(self)))
+        return self.lottery(cohort, cohort.shared(self).chances)
 
 
 class SympsonHetter(Lottery):
@@ -141,7 +150,7 @@ class SympsonHetter(Lottery):
         return self.examinees
 
     def eligible(self, cohort: Cohort) -> Bools | None:
-        return None if self._chances is None else self.lottery(cohort, self._chances.copy)
+        return None if self._chances is None else self.lottery(cohort, self._chances)
 
     def _with(self, chances: Floats) -> Self:
         control = self.replace()
@@ -155,22 +164,11 @@ class SympsonHetter(Lottery):
             size = max(self.examinees // 80, int(self.examinees / 60 * 1.5 ** (round_ - 23)))
             size = left if 2 * size > left else size
             trial = test.replace(exposure=[self._with(chances) if each is self else each for each in test.exposure])
-            excess = self._excess(Record.join(pilot(trial, size)), trial)
+            record = Record.join(pilot(trial, size))
+            theta = record.estimate.theta if np.isnan(record.truth.theta).any() else record.truth.theta
+            excess = np.maximum(self.excess(*self.tally(record.without_truth(), theta, len(pool)), 0.5), 0.5)
             # The last rounds move only part of the way, which averages out their sampling error.
             chances = np.clip(chances / excess ** (1.0 if round_ < 27 else 0.6), 1e-4, 1)
             if not (left := left - size):
                 break
         return self._with(chances)
-
-    def _excess(self, record: Record, test: "CAT") -> Floats:
-        """By segment of the estimate, and item: the factor by which the rates that its chance drives are too high."""
-        segments, items = len(self.cuts) + 1, len(record.pool)
-        true = self.segment(record.truth.theta if np.isfinite(record.truth.theta).all() else record.estimate.theta)
-        before = np.where(record.position == 1, record.start_theta[record.examinee], np.roll(record.theta_after, 1))
-        cells = (true[record.examinee] * segments + self.segment(before)) * items + record.items
-        given = np.bincount(cells, minlength=segments * segments * items).reshape(segments, segments, items)
-        tested = np.bincount(true, minlength=segments)[:, None]
-        excess = (given.sum(axis=1) + 0.5) / (self.max_rate * tested + 0.5)
-        # A chance answers to the true segments in which it is used, and most to the worst of them.
-        blame = (given / (tested[:, None] + 1) + 1e-9 * np.eye(segments)[..., None]) * excess[:, None] ** 8
-        return np.maximum((blame * excess[:, None]).sum(axis=0) / blame.sum(axis=0), 0.5)

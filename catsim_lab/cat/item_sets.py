@@ -1,14 +1,15 @@
 """Items that share a stimulus, given together."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from catsim_lab.arrays import Bools, Floats, Ints
-from catsim_lab.cat.choosing import top
 from catsim_lab.cat.roles import Candidates, ContentRule
 from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.record import Record
 from catsim_lab.errors import InputError
 from catsim_lab.irt.pool import Pool
 
@@ -24,18 +25,36 @@ class Sets(NamedTuple):
 
     @classmethod
     def of(cls, pool: Pool) -> "Sets":
-        names, stimulus_of = pool.stimuli
-        set_of = np.where(stimulus_of < 0, len(names) + np.arange(len(pool)), stimulus_of)
-        order = np.argsort(set_of, kind="stable")
-        sizes = np.bincount(set_of)[set_of[order]]
-        return cls(set_of, [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)])
+        def build() -> Sets:
+            names, stimulus_of = pool.stimuli
+            set_of = np.where(stimulus_of < 0, len(names) + np.arange(len(pool)), stimulus_of)
+            order = np.argsort(set_of, kind="stable")
+            sizes = np.bincount(set_of)[set_of[order]]
+            return cls(set_of, [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)])
+
+        return pool.cached("sets", build)
+
+
+@lru_cache(maxsize=20_000)
+def _landings(supply: tuple[int, ...], least: int, fewest: int, places: int) -> tuple[bool, ...]:
+    """For each number of items up to `places`: whether further sets can then bring it to between `fewest` and `places`.
+
+    `supply[m]` sets can give up to m items, and must give min(m, least).
+    """
+    totals = 1
+    for most, count in enumerate(supply):
+        for _ in range(count if most else 0):
+            before = totals
+            for size in range(min(most, least), most + 1):
+                totals |= before << size
+    return tuple(bool(totals % (2 << places - taken) >> max(0, fewest - taken)) for taken in range(places + 1))
 
 
 class ItemSets(ContentRule):
     """Opens the stimulus whose items have the best mean priority, and stays with it. None is opened twice.
 
-    Without `min` and `max`, sets are given whole. Between the two, a set goes on while its next item
-    beats every other set. No stopper ends a test before the open set has its `min`.
+    Without `min` and `max`, sets are given whole. Between the two, a set goes on while its next item beats every
+    other set. No stopper ends a test before the open set has its `min`. A set that gets less counts as `relaxed`.
     """
 
     kind = "item_sets"
@@ -46,8 +65,8 @@ class ItemSets(ContentRule):
     order: Literal["priority", "pool"] | None = None
     """The order within a set. Default: the pool's for whole sets, and otherwise by priority."""
     at_end: Literal["fit", "cut"] = "fit"
-    """With "fit", only sets that leave a length which others can fill are opened, and the test ends short if none
-    fits. With "cut", the last set may be cut off, which counts as `relaxed`."""
+    """With "fit", sets are chosen so that they add up to an allowed length, and a test with no room for another
+    ends as `no_items`. With "cut", the last set may be cut off."""
 
     @model_validator(mode="after")
     def _ascends(self) -> Self:
@@ -55,98 +74,117 @@ class ItemSets(ContentRule):
             raise ValueError("min cannot be above max")
         return self
 
-    def _sets(self, pool: Pool) -> Sets:
-        return pool.cached("sets", lambda: Sets.of(pool))
-
-    def _limits(self, size: Ints | int) -> tuple[Ints, Ints]:
+    def _limits(self, size: Ints) -> tuple[Ints, Ints]:
         most = np.minimum(size, self.max or size)
         return np.minimum(most, self.min or most), most
 
-    def _fillable(self, pool: Pool, length: int) -> Bools:
-        """For each number of places, whether sets of the pool's sizes can fill it exactly."""
-        limits = [self._limits(members.shape[1]) for members in self._sets(pool).by_size]
-        sizes = {size for least, most in limits for size in range(least, most + 1)}
-        fillable = np.arange(length + 1) == 0
-        for places in range(1, length + 1):
-            fillable[places] = any(fillable[places - size] for size in sizes if size <= places)
-        return fillable
+    def _lands(self, supply: Ints, fewest: int, places: int) -> Bools:
+        least, sizes = self.min or self.max or places, np.arange(len(supply))
+        enough = np.minimum(supply, places // np.maximum(np.minimum(sizes, least), 1))
+        return np.array(
+            _landings(tuple(enough.tolist()), least if self.min or self.max else len(supply), fewest, places)
+        )
 
     def check(self, pool: Pool, test: "CAT") -> None:
-        fillable = self._fillable(pool, test.longest(pool))
-        if self.at_end == "fit" and not fillable[test.shortest(pool) :].any():
+        supply = np.bincount(self._limits(np.bincount(Sets.of(pool).set_of))[1])
+        if self.at_end == "fit" and not self._lands(supply, test.shortest(pool), test.longest(pool))[0]:
             raise InputError('no choice of sets adds up to the test\'s length. Change it, or set at_end = "cut".')
         if test.first_items:
             raise InputError("`first_items` would break into the sets. Remove one of the two.")
-        if any(each.kind in ("shadow", "priority_index", "weighted_deviations") for each in test.content):
-            raise InputError(
-                'it chooses sets by itself. For sets under constraints, use a shadow test with per = "stimulus".'
-            )
+        if any(each.name in ("priority_index", "weighted_deviations") for each in test.content):
+            raise InputError('it chooses sets by itself. Under constraints, use a shadow test with per = "stimulus".')
 
-    def _state(self, cohort: Cohort) -> tuple[Bools, Bools, Ints]:
-        """Examinee by item: the open set, and all sets met so far. And the number given from the open set."""
-        set_of = self._sets(cohort.pool).set_of
-        met = cohort.memory((id(self), "met"), lambda: np.zeros(cohort.available.shape, bool))
+    def _open(self, cohort: Cohort) -> tuple[Bools, Ints]:
+        """Examinee by item: the last item's set. And the number given from it."""
         if not cohort.step:
-            return met, met, np.zeros(cohort.size, int)
+            return np.zeros(cohort.available.shape, bool), np.zeros(cohort.size, int)
+        set_of = Sets.of(cohort.pool).set_of
         history = set_of[cohort.items]
-        current = set_of == history[:, -1:]
+        return set_of == history[:, -1:], (history == history[:, -1:]).sum(axis=1)
+
+    def usable(self, cohort: Cohort) -> Bools:
+        met, current = (
+            cohort.memory((id(self), "met"), lambda: np.zeros(cohort.available.shape, bool)),
+            self._open(cohort)[0],
+        )
         met |= current
-        return current, met, (history == history[:, -1:]).sum(axis=1)
+        return current | ~met
 
     def holds(self, cohort: Cohort) -> Bools:
-        current, _, given = self._state(cohort)
-        return given < self._limits(given + np.count_nonzero(current & cohort.available, axis=1))[0]
+        current, given = self._open(cohort)
+        return given < self._limits(given + np.count_nonzero(current & cohort.design.usable(cohort), axis=1))[0]
+
+    def shortfalls(self, finished: Record) -> Ints:
+        set_of = Sets.of(finished.pool).set_of
+        sizes = np.bincount(set_of)
+        keys, given = np.unique(finished.examinee * len(sizes) + set_of[finished.items], return_counts=True)
+        return np.bincount(
+            keys[given < self._limits(sizes[keys % len(sizes)])[0]] // len(sizes), minlength=len(finished)
+        )
 
     def restrict(self, cohort: Cohort, candidates: Candidates) -> Floats:
-        pool, places = cohort.pool, cohort.max_items - cohort.step
-        fillable = pool.cached((self.signature, cohort.max_items), lambda: self._fillable(pool, cohort.max_items))
-        # A test that may stop early need not be filled to its maximum.
-        fillable = fillable | (cohort.max_items - np.arange(len(fillable)) >= candidates.test.shortest(pool))
-        current, met, given = self._state(cohort)
-        rest = current & candidates.allowed
+        current, given = self._open(cohort)
+        rest, priority = current & candidates.allowed, candidates.priority
         least, most = self._limits(given + np.count_nonzero(rest, axis=1))
-        free = np.flatnonzero((given >= least) & ((given == most) | fillable[places] | (self.at_end == "cut")))
-        priority, values = candidates.priority, np.full(rest.shape, -np.inf)
-        values[free] = self._openings(
-            pool, np.where(candidates.allowed[free] & ~met[free], priority[free], -np.inf), places, fillable
-        )
-        staying = np.flatnonzero(given < most)
+        values, staying = np.full(rest.shape, -np.inf), given < most
+        if len(free := np.flatnonzero(given >= least)):
+            others = np.where(candidates.allowed[free] & ~current[free], priority[free], -np.inf)
+            values[free], staying[free] = self._openings(cohort, others, (most - given)[free])
         inside = np.where(rest[staying], priority[staying], -np.inf)
         if self._in_pool_order:
-            inside[np.arange(len(pool)) > rest[staying].argmax(axis=1)[:, None]] = -np.inf
+            inside[np.arange(len(cohort.pool)) > rest[staying].argmax(axis=1)[:, None]] = -np.inf
         values[staying] = np.maximum(values[staying], inside)
-        if places == 1 and self.at_end == "cut":
-            self._count_cuts(cohort, values, current, given < least - 1)
+        if candidates.eligible is not None:
+            # A ceiling decides which sets are opened. Within one it only has a say if there is a choice.
+            wanted = rest & candidates.eligible & (values > -np.inf)
+            candidates.eligible = candidates.eligible | (rest & ((given < least) & ~wanted.any(axis=1))[:, None])
         return values
 
     @property
     def _in_pool_order(self) -> bool:
         return self.order == "pool" or (self.order is None and not (self.min or self.max))
 
-    def _openings(self, pool: Pool, priority: Floats, places: int, fillable: Bools) -> Floats:
-        """The mean priority of each set that may be opened, on the item that it would start with."""
-        values, rows = np.full(priority.shape, -np.inf), np.arange(len(priority))[:, None]
-        # For a set that can give from l to m items: whether any of those leaves a length that can be filled.
-        exact = np.append(0, np.cumsum(fillable[places - 1 :: -1]))
-        neat = np.zeros(priority.shape, bool)
-        for members in self._sets(pool).by_size:
+    def _openings(self, cohort: Cohort, priority: Floats, spare: Ints) -> tuple[Floats, Bools]:
+        """The mean priority of each set that may be opened, on the item that it would start with.
+
+        And whether the open set, which has `spare` more items to give, may go on instead.
+        """
+        parts = []
+        for members in Sets.of(cohort.pool).by_size:
             inside = priority[:, members]
             usable = inside > -np.inf
-            least, most = self._limits(usable.sum(axis=2))
+            most = self._limits(usable.sum(axis=2))[1]
             best = np.sort(inside, axis=2)[..., -self.max :] if self.max and self.max < members.shape[1] else inside
             mean = np.where(best > -np.inf, best, 0).sum(axis=2) / np.maximum(most, 1)
             first = members[np.arange(len(members)), (usable if self._in_pool_order else inside).argmax(axis=2)]
-            values[rows, first] = np.where((most > 0) & ((least <= places) | (self.at_end == "cut")), mean, -np.inf)
-            neat[rows, first] = exact[np.minimum(most, places)] > exact[(least - 1).clip(0, places)]
-        if self.at_end == "fit":
-            values[~neat & neat.any(axis=1, keepdims=True)] = -np.inf
-        return values
+            parts.append((first, mean, most))
+        first, mean, most = (np.hstack(part) for part in zip(*parts, strict=True))
+        allowed, staying = (most > 0, spare > 0) if self.at_end == "cut" else self._fitting(cohort, most, spare)
+        values = np.full(priority.shape, -np.inf)
+        np.put_along_axis(values, first, np.where(allowed, mean, -np.inf), axis=1)
+        return values, staying
 
-    def _count_cuts(self, cohort: Cohort, values: Floats, current: Bools, short: Bools) -> None:
-        item, set_of = top(values, 1, cohort.draws)[0], self._sets(cohort.pool).set_of
-        size = np.count_nonzero((set_of == set_of[item]) & cohort.available, axis=1)
-        stays = np.take_along_axis(current, item, axis=1)[:, 0]
-        cohort.count_relaxation(np.where(stays, short, self._limits(size)[0] > 1))
+    def _fitting(self, cohort: Cohort, most: Ints, spare: Ints) -> tuple[Bools, Bools]:
+        """Which sets, and whether the open one, can lead to an allowed length. If none can, whatever has room."""
+        places, fewest = cohort.max_items - cohort.step, cohort.design.shortest(cohort.pool) - cohort.step
+        sizes, rows = np.arange(most.max() + 1), np.arange(len(most))[:, None]
+        supply = np.bincount((rows * len(sizes) + most).ravel(), minlength=len(most) * len(sizes)).reshape(
+            len(most), -1
+        )
+        least = self._limits(sizes)[0]
+        # Past what the test has room for, more sets of a size change nothing.
+        states = np.column_stack([np.minimum(supply, (1 + places // np.maximum(least, 1)) * (sizes > 0)), spare])
+        states, state_of = np.unique(states, axis=0, return_inverse=True)
+        opens, stays = np.zeros((len(states), len(sizes)), bool), np.zeros(len(states), bool)
+        for number, (*counts, more) in enumerate(states):
+            stays[number] = self._lands(np.array(counts), fewest, places)[1 : more + 1].any()
+            for size in np.flatnonzero(counts):
+                opens[number, size] = self._lands(counts - (sizes == size) * 1, fewest, places)[
+                    least[size] : size + 1
+                ].any()
+            if not (stays[number] or opens[number].any()):
+                opens[number], stays[number] = (least <= places) & (sizes > 0), more > 0
+        return opens[state_of.reshape(-1, 1), most], stays[state_of.ravel()]
 
     def footprint(self, pool: Pool) -> int:
         return 12 * len(pool)

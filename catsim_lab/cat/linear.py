@@ -1,33 +1,61 @@
-"""The linear test: one fixed form for everyone."""
+"""The linear test: a fixed form for each examinee."""
 
-from typing import Annotated
+from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from catsim_lab.arrays import Ints
+from catsim_lab.arrays import Array, Ints
+from catsim_lab.assembly.forms import Forms
 from catsim_lab.engine.cohort import Cohort
-from catsim_lab.engine.design import Design
+from catsim_lab.engine.draws import Draws
+from catsim_lab.engine.fixed import FixedDesign
+from catsim_lab.engine.record import Record
 from catsim_lab.errors import InputError, located
 from catsim_lab.irt.pool import Pool
 
 
-class Linear(Design):
+class Linear(FixedDesign):
     """A form that is given in one step, and scored at its end."""
 
     kind = "linear"
     items: Annotated[list[str], Field(min_length=1)] | None = None
     """Ids, in order. Default: the whole pool."""
+    assembly: Forms | None = None
+    """Assembles the forms instead, under its own constraints and the test's."""
 
-    def form(self, pool: Pool) -> Ints:
-        return np.arange(len(pool)) if self.items is None else pool.rows(self.items)
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.items is not None and self.assembly is not None:
+            raise ValueError("give `items` or `assembly`, not both")
+        if self.assembly is None and "assignment" in self.model_fields_set:
+            raise ValueError("`assignment` shares out assembled forms; remove it")
+        return self
+
+    @cached_property
+    def specification(self) -> Forms | None:
+        return self.assembly and self.assembly.replace(constraints=[*self.assembly.constraints, *self.constraints])
+
+    def _forms(self, pool: Pool) -> Ints:
+        """Form by position, padded with −1."""
+        if self.assembled is None:
+            return (np.arange(len(pool)) if self.items is None else pool.rows(self.items))[None]
+        return self.padded(pool, [self.assembled.items(form=form) for form in range(1, self._count + 1)])
+
+    @property
+    def _count(self) -> int:
+        return self.assembly.forms if self.assembly else 1
 
     def longest(self, pool: Pool) -> int:
-        return len(self.items or pool)
+        return int(min(len(pool), self.specification.longest)) if self.specification else len(self.items or pool)
+
+    def shortest(self, pool: Pool) -> int:
+        return min((length.min for length in self.assembly.length), default=1) if self.assembly else self.longest(pool)
 
     def check(self, pool: Pool) -> None:
         with located("test.items"):
-            counts = np.bincount(self.form(pool))
+            counts = np.bincount(pool.rows(self.items or []), minlength=1)
             if counts.max() > 1:
                 raise InputError(f"the item '{pool.ids[counts.argmax()]}' is listed twice. Remove one.")
         with located("test.estimator"):
@@ -35,8 +63,7 @@ class Linear(Design):
         super().check(pool)
 
     def next_items(self, cohort: Cohort) -> Ints:
-        form = self.form(cohort.pool)
-        return np.where(cohort.available[:, form], form, -1)
+        return self.offered(cohort, self._forms(cohort.pool)[self.assigned(cohort.draws, cohort.number, self._count)])
 
     @property
     def stop_reasons(self) -> list[str]:
@@ -44,3 +71,7 @@ class Linear(Design):
 
     def finished(self, cohort: Cohort) -> Ints:
         return np.zeros(cohort.size, np.intp)
+
+    def review(self, finished: Record) -> dict[str, Array]:
+        form = 1 + self.assigned(Draws(finished.truth.keys), finished.truth.number, self._count)
+        return super().review(finished) | ({"form": form} if self.assembly else {})

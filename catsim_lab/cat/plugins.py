@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.cat.choosing import Within
 from catsim_lab.cat.roles import Candidates, ContentRule, ExposureControl, Selector, Stopper
 from catsim_lab.engine.cohort import Cohort
-from catsim_lab.engine.plugins import Plugin
+from catsim_lab.engine.plugins import Examinee, Plugin
 from catsim_lab.engine.record import Finished
 from catsim_lab.irt.pool import Pool
 
@@ -26,23 +27,36 @@ class UserRule(Plugin):
 
 
 class UserSelector(UserRule, Selector):
-    """A function may also return just the item that it wants, as a pool row or an id."""
+    """A function may also return just the item that it wants, as a pool row or an id, from those it is shown."""
 
     methods = ("priority",)
 
+    def excludes(self, cohort: Cohort) -> bool:
+        return not (self.is_function and np.isscalar(self.call(None, Examinee(cohort, 0))))
+
     def priority(self, cohort: Cohort) -> Floats:
         value = self.ask("priority", cohort)
-        if self.is_function:
-            value = [self._named(cohort, row, each) if np.isscalar(each) else each for row, each in enumerate(value)]
+        if self.is_function and np.isscalar(value[0]):
+            raise self.fault("returns one item, and the test's content rule needs a priority for every item")
         return self.priorities(value, cohort, "a priority per examinee and pool item")
 
-    def _named(self, cohort: Cohort, row: int, item: Any) -> Floats:
-        if isinstance(item, float | np.floating):
-            raise self.fault(f"must return a priority per item, a pool row or an id. It returned {item!r}")
+    def best(self, cohort: Cohort, allowed: Bools, k: int, within: Within | None) -> Ints:
+        if self.excludes(cohort):
+            return super().best(cohort, allowed, k, within)
+        best, left = np.full((cohort.size, k), -1), allowed & (True if within is None else within.mask())
+        for row, place in np.ndindex(best.shape):
+            if left[row].any():
+                best[row, place] = self._named(cohort, self.call(None, Examinee(cohort, row, left[row])), left[row])
+                left[row, best[row, place]] = False
+        return best
+
+    def _named(self, cohort: Cohort, item: Any, shown: Bools) -> int:
+        if not isinstance(item, str | int | np.integer):
+            raise self.fault(f"must return a priority per item, a pool row or an id. It returned {item!r:.60}")
         wanted = cohort.pool.ids == item if isinstance(item, str) else np.arange(len(cohort.pool)) == item
-        if cohort.available[row].any() and not (wanted & cohort.available[row]).any():
+        if not (wanted & shown).any():
             raise self.fault(f"chose the item {item}, which is not available")
-        return np.where(wanted, 1.0, -np.inf)
+        return int(wanted.argmax())
 
 
 class UserContent(UserRule, ContentRule):

@@ -8,6 +8,7 @@ from catsim_lab.arrays import Array, Bools, Floats, Ints, read_only
 from catsim_lab.cat.choosing import Within, top
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.design import Pilot
+from catsim_lab.engine.record import Record
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import Component
 
@@ -25,6 +26,10 @@ class Rule(Component):
         """About how many numbers it works on per examinee. This sizes cohorts and blocks of work."""
         return 0
 
+    def effort(self, pool: Pool) -> float:
+        """Rough microseconds per examinee and step, beyond what its footprint implies."""
+        return 0.0
+
 
 class Selector(Rule):
     """Says how much each item is wanted next."""
@@ -40,6 +45,10 @@ class Selector(Rule):
     def uses_estimate(self) -> bool:
         """Whether the start value can change its first choice."""
         return True
+
+    def excludes(self, cohort: Cohort) -> bool:
+        """Whether its priorities may be −inf, which the other rules must then know first."""
+        return False
 
     def best(self, cohort: Cohort, allowed: Bools, k: int, within: Within | None) -> Ints:
         """The `k` allowed items of highest priority. A selector overrides this only with an exact shortcut."""
@@ -60,7 +69,8 @@ class Candidates:
         self.test = test
         self.eligible: Bools | None = None
         self._cohort, self._selector = cohort, selector
-        self._allowed, self._narrowed = cohort.available, False
+        self._allowed = test.usable(cohort)
+        self._narrowed = not np.may_share_memory(self._allowed, cohort.available)
         self._within: Within | None = None
         self._priority: Floats | None = None
 
@@ -121,6 +131,14 @@ class ContentRule(Rule):
     def restrict(self, cohort: Cohort, candidates: Candidates) -> Array | Within | None:
         """Examinee by item: True where an item may come next, or new priorities. None changes nothing."""
         raise NotImplementedError
+
+    def usable(self, cohort: Cohort) -> Bools | None:
+        """Examinee by item: False for what it rules out for the rest of the test. This comes before all else."""
+        return None
+
+    def shortfalls(self, finished: Record) -> Ints | int:
+        """For each finished test, how often the rule was not kept. It adds to `relaxed`."""
+        return 0
 
     def holds(self, cohort: Cohort) -> Bools | None:
         """The examinees whom no stopper may release yet."""

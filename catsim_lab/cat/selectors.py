@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from catsim_lab.arrays import Bools, Floats, Ints
+from catsim_lab.assembly.conditions import Selection, matching_items
 from catsim_lab.cat.choosing import Within
 from catsim_lab.cat.ranking import most_informative
 from catsim_lab.cat.roles import Selector
@@ -115,6 +116,15 @@ class Random(Selector):
 
     def priority(self, cohort: Cohort) -> Floats:
         return cohort.draws.uniform("selection", np.arange(len(cohort.pool))[None])
+
+
+class RandomAmong(Random):
+    """For a test's first items. The wanted ones rank above all others, so that a shadow test holds some."""
+
+    among: Selection
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return super().priority(cohort) + matching_items(self.among, cohort.pool)
 
 
 class Gradual(Random):

@@ -35,7 +35,7 @@ class Shares(ContentRule):
     def areas(self) -> list[str]:
         return sorted(self.targets, key=str.casefold)
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         return proportions({area: self.targets[area] for area in self.areas})
 
@@ -67,6 +67,9 @@ class Shares(ContentRule):
         usable = int((self.shares[self.partition(pool).part_of] > 0).sum())
         if usable < test.longest(pool):
             raise InputError(f"the areas with a share hold only {usable} items. Shorten the test or add items.")
+
+    def usable(self, cohort: Cohort) -> Bools | None:
+        return None if self.shares.all() else self.shares[self.partition(cohort.pool).part_of] > 0
 
     def restrict(self, cohort: Cohort, candidates: Candidates) -> Within:
         partition, areas = self.partition(cohort.pool), len(self.areas)

@@ -46,19 +46,18 @@ class Enemies(ContentRule):
     steers: ClassVar[tuple[str, ...]] = _HARD
 
     def check(self, pool: Pool, test: "CAT") -> None:
-        if not test.constraints or not len(test.blueprint(pool).rows_of(*self.steers, *_HARD)):
+        if not test.constraints or not len(test.blueprint(pool).rows_of(*self.steers)):
             raise InputError(f"test.constraints has nothing that it steers by. Add one of: {', '.join(self.steers)}.")
-        if any(each.kind == "shadow" for each in test.content):
-            raise InputError("the shadow test already meets the constraints. Remove one of the two.")
 
-    def restrict(self, cohort: Cohort, candidates: Candidates) -> Bools | Floats | None:
-        return self._harmless(cohort, candidates.test.blueprint(cohort.pool))
+    def restrict(self, cohort: Cohort, candidates: Candidates) -> Floats | None:
+        return None
 
-    def _harmless(self, cohort: Cohort, blueprint: Blueprint) -> Bools:
+    def usable(self, cohort: Cohort) -> Bools:
+        blueprint = cohort.design.blueprint(cohort.pool)
+
         def tables() -> tuple[Bools, Any, Any]:
             groups = blueprint.matrix[blueprint.rows_of("enemies")][:, : blueprint.items]
-            excluded = blueprint.matrix[blueprint.rows_of("exclude")].sum(axis=0)[: blueprint.items] > 0
-            return ~excluded, groups, groups.T.tocsr()
+            return ~blueprint.excluded, groups, groups.T.tocsr()
 
         usable, groups, by_item = blueprint.cached("enemies", tables)
         harmless = cohort.memory((id(self), "harmless"), lambda: np.tile(usable, (cohort.size, 1)))
@@ -83,7 +82,8 @@ class PriorityIndex(Enemies):
     """The maximum priority index: the priority times weight × quota left, for each count that covers the item.
 
     Lower bounds are the quotas until they are all met, and then upper bounds (Cheng and Chang, 2009).
-    It steers counts and `include`, and withholds enemies and excluded items.
+    Weights apply to lower bounds, and one that needs every place left comes first. It steers counts and
+    `include`, and withholds enemies and excluded items.
     """
 
     kind = "priority_index"
@@ -95,7 +95,7 @@ class PriorityIndex(Enemies):
         lacking = filled < quotas.lower
         early = lacking.any(axis=1, keepdims=True)
         bound = np.where(lacking, quotas.lower, np.minimum(quotas.upper, 1e9))
-        left = quotas.weight * (bound - filled) / np.maximum(bound, 1)
+        left = np.where(lacking, quotas.weight, 1) * (bound - filled) / np.maximum(bound, 1)
         # Where the published index is 0, steep penalties keep an order among the items: a broken
         # ceiling is worse than serving no lower bound, and that is worse than a quota already met.
         logs = np.where(left > 0, np.log(np.maximum(left, 1e-9)) - 30.0 * (early & ~lacking & (quotas.lower > 0)), -1e5)
@@ -103,8 +103,10 @@ class PriorityIndex(Enemies):
         lowest = np.where(priority > -np.inf, priority, 0).min(axis=1, keepdims=True, initial=0)
         index = np.log(np.maximum(priority - lowest, 1e-10)) + logs @ quotas.matrix
         index -= 1e3 * (early & (lacking @ quotas.matrix == 0))
-        harmless = self._harmless(cohort, candidates.test.blueprint(cohort.pool))
-        return np.where(harmless & (priority > -np.inf), index, -np.inf)
+        # A lower bound that needs every place left comes before all but the ceilings.
+        urgent = lacking & (quotas.lower - filled >= max(1, cohort.design.shortest(cohort.pool) - cohort.step))
+        index += 5e3 * (urgent @ quotas.matrix)
+        return np.where(priority > -np.inf, index, -np.inf)
 
 
 class WeightedDeviations(Enemies):
@@ -123,14 +125,16 @@ class WeightedDeviations(Enemies):
 
     def restrict(self, cohort: Cohort, candidates: Candidates) -> Floats:
         quotas, filled = self._tally(cohort, candidates)
-        expected = filled + (cohort.max_items - cohort.step - 1) * quotas.matrix.mean(axis=1)
+        # Lower bounds must hold by the earliest stop, and upper bounds until the latest.
+        ends = (max(cohort.design.shortest(cohort.pool), cohort.step + 1), cohort.max_items)
+        least, most = (filled + (end - cohort.step - 1) * quotas.matrix.mean(axis=1) for end in ends)
+        short, room = quotas.lower - least, quotas.upper - most
 
-        def miss(value: Floats, rows: Bools | int) -> Floats:
-            return quotas.weight[rows] * np.abs(value - value.clip(quotas.lower[rows], quotas.upper[rows]))
+        def miss(added: Floats | int, rows: Bools | slice) -> Floats:
+            return quotas.weight[rows] * (np.maximum(short[:, rows] - added, 0) + np.maximum(added - room[:, rows], 0))
 
         counts = quotas.counts
-        change = miss(expected[:, counts] + 1, counts) - miss(expected[:, counts], counts)
-        value = self.priority_weight * candidates.priority - change @ quotas.matrix[counts]
+        value = self.priority_weight * candidates.priority - (miss(1, counts) - miss(0, counts)) @ quotas.matrix[counts]
         for row in np.flatnonzero(~counts).tolist():
-            value -= miss(expected[:, row, None] + quotas.matrix[row], row) / quotas.matrix[row].std()
-        return np.where(self._harmless(cohort, candidates.test.blueprint(cohort.pool)), value, -np.inf)
+            value -= miss(quotas.matrix[row], slice(row, row + 1)) / quotas.matrix[row].std()
+        return value

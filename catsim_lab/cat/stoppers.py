@@ -27,13 +27,13 @@ class StandardError(Stopper):
 
 
 class MinInformation(Stopper):
-    """No unused item has `below` or more information at the estimate, unless that is at a bound."""
+    """No item that can still be given has `below` or more information at the estimate, unless that is at a bound."""
 
     kind = "min_information"
     below: PositiveFloat
 
     def stop(self, cohort: Cohort) -> Bools:
-        best = MaxInfo().best(cohort, cohort.available, 1, None)[:, 0]
+        best = MaxInfo().best(cohort, cohort.design.usable(cohort), 1, None)[:, 0]
         return (cohort.pool.information(cohort.theta, best) < self.below) & (best >= 0) & ~cohort.at_bound
 
 
@@ -75,7 +75,7 @@ class PredictedReduction(Stopper):
 
     def stop(self, cohort: Cohort) -> Bools:
         variance = cohort.posterior(cohort.prior).moments()[1]
-        fall = (ExpectedVariance().priority(cohort) * cohort.available).max(axis=1)
+        fall = (ExpectedVariance().priority(cohort) * cohort.design.usable(cohort)).max(axis=1)
         gain = np.sqrt(variance) - np.sqrt(np.maximum(variance - fall, 0))
         return (gain < self.below) | ((cohort.se <= (self.se or 0)) & ~cohort.at_bound & (gain < self.unless_above))
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import catsim_lab
-from catsim_lab.errors import ComponentError, InputError, full_report
+from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report
 
 app = typer.Typer(
     help="Simulation studies of adaptive tests. Start with `catsim-lab new`.",
@@ -104,6 +104,28 @@ def replay(
 
 
 @app.command()
+def assemble(study: StudyFile, out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables go.")]) -> None:
+    """Assemble a study's forms, without running it."""
+    from catsim_lab.results.manifest import MANIFEST
+    from catsim_lab.study.assemblies import write_tables
+    from catsim_lab.study.study import Study
+
+    if out.is_file() or (out / MANIFEST).exists():
+        raise InputError(f"--out {out} is a file, or holds a study's results. Choose another folder.")
+    assembled = Study.from_file(study, examinees={"n": 1}).assemble()
+    if not assembled:
+        raise InputError(f"{study} has nothing to assemble. Add a section [test.assembly].")
+    if len(set(map(id, assembled.values()))) == 1:
+        assembled = dict(list(assembled.items())[:1])
+    out.mkdir(parents=True, exist_ok=True)
+    files = write_tables(out, assembled, by_condition=len(assembled) > 1)
+    for condition, each in assembled.items():
+        quality = f"{each.status}: objective {each.objective:.6g}, bound {each.bound:.6g}, gap {each.gap:.3g}"
+        print(f"{condition}: " * (len(assembled) > 1) + quality)
+    print(f"Wrote {', '.join(files)} to {out}")
+
+
+@app.command()
 def score(
     responses: Annotated[Path, typer.Argument(help="A column per item, or the columns examinee, item, score.")],
     pool: Annotated[Path, typer.Option(metavar="FILE", help="The item pool.")],
@@ -140,6 +162,9 @@ def main() -> None:
         sys.exit(2)
     except ComponentError as error:
         print(f"{full_report(error)}Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except NotFoundError as error:
+        print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
     except OSError as error:
         print(f"Error: {error}. Finished work is kept, and the same command resumes.", file=sys.stderr)

@@ -40,11 +40,11 @@ class Behaviour(Component):
 
     role = "behaviour"
 
-    def check(self, pool: Pool, groups: Sequence[str]) -> None:
-        """Raises InputError if the settings do not fit this pool and these groups."""
+    def check(self, pool: Pool, groups: Sequence[str], length: int) -> None:
+        """Raises InputError if the settings do not fit this pool, these groups and a test of this length."""
 
-    def affects(self, draws: Draws, attributes: Mapping[str, Array]) -> Bools | bool:
-        """Which examinees behave so. The column `misfit` records it."""
+    def affects(self, luck: Floats, attributes: Mapping[str, Array]) -> Bools | bool:
+        """Which examinees behave so, given a uniform draw for each. The column `misfit` records it."""
         return True
 
     def ability(self, encounter: Encounter) -> Floats:
@@ -54,6 +54,12 @@ class Behaviour(Component):
     def respond(self, encounter: Encounter, scores: Ints) -> Ints:
         """The scores given, in place of the `scores` that would have been."""
         return scores
+
+
+def names_of(behaviours: Sequence[Behaviour]) -> list[str]:
+    """Their names, with a number on the second and later of one kind."""
+    names = [behaviour.name for behaviour in behaviours]
+    return [name + f" {names[:place].count(name) + 1}" * (name in names[:place]) for place, name in enumerate(names)]
 
 
 def answers(encounter: Encounter, behaviours: Sequence[Behaviour], affected: Bools) -> Ints:

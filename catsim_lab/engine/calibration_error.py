@@ -7,6 +7,7 @@ from pydantic import Field
 
 from catsim_lab.arrays import Floats
 from catsim_lab.engine.draws import Draws, examinee_keys
+from catsim_lab.errors import InputError
 from catsim_lab.irt.parameters import UNIT_SLOPE
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import Settings
@@ -27,6 +28,10 @@ class CalibrationError(Settings):
     """Whether each replication has errors of its own."""
 
     def added_to(self, pool: Pool, seed: int, replication: int) -> Pool:
+        if (self.a and np.isin(pool.model, UNIT_SLOPE).all()) or (self.c and not pool.c.any()):
+            raise InputError(
+                "error: no item has such a parameter to miss. Remove `a` for fixed slopes, and `c` without guessing."
+            )
         one = np.ones(1, int)
         draws = Draws(examinee_keys(seed, "calibration", one * replication * self.redraw, one), pool.keys)
 

@@ -1,6 +1,7 @@
 """What a test knows about the examinees who are taking it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,15 +30,20 @@ class Cohort(Evidence):
         design: "Design",
         attributes: Mapping[str, Array],
         answered: Bools | None = None,
+        numbers: Ints | None = None,
     ) -> None:
         size = len(keys)
         super().__init__(snapshot.pool, size, design.longest(snapshot.pool), attributes)
+        self.design: Any = design
+        """The test that they are taking."""
         self.prior, self.cut_scores = design.prior, tuple(design.cut_scores)
+        self._notes: dict[str, Array] = {}
         self._controls = snapshot.controls
         self.step = 0
         """How many steps these examinees have taken. In a CAT, that is their number of items."""
         self._rows |= {
             "seat": np.arange(size),
+            "number": np.arange(1, size + 1) if numbers is None else numbers.copy(),
             "keys": keys.copy(),
             "available": np.tile(snapshot.live, (size, 1)) if answered is None else answered & snapshot.live,
             "theta": np.zeros(size),
@@ -66,6 +72,11 @@ class Cohort(Evidence):
         return read_only(self._rows["available"])
 
     @property
+    def number(self) -> Ints:
+        """Each examinee's number within their replication, from 1."""
+        return read_only(self._rows["number"])
+
+    @property
     def draws(self) -> Draws:
         return Draws(self._rows["keys"], self.pool.keys, self.step)
 
@@ -76,6 +87,22 @@ class Cohort(Evidence):
     def count_relaxation(self, examinees: Bools | Ints) -> None:
         """Records that a rule had to be set aside for these examinees at this step."""
         self._rows["relaxed"][examinees] += 1
+
+    @contextmanager
+    def relaxing_only(self, examinees: Bools) -> Iterator[None]:
+        """Inside, relaxations count for these examinees alone."""
+        before = self._rows["relaxed"][~examinees]
+        yield
+        self._rows["relaxed"][~examinees] = before
+
+    def note(self, column: str, values: Sequence[Any] | Array) -> None:
+        """Gives this step's rows of `responses/` a value per examinee."""
+        self._notes[column] = values if isinstance(values, np.ndarray) else np.fromiter(values, object, self.size)
+
+    def _dismiss(self, leaving: Bools) -> Ints:
+        staying = super()._dismiss(leaving)
+        self._notes = {column: values[staying] for column, values in self._notes.items()}
+        return staying
 
     def _append(self, items: Ints, scores: Ints) -> None:
         super()._append(items, scores)

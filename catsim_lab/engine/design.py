@@ -7,8 +7,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from catsim_lab.arrays import Array, Floats, Ints
+from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.assembly.blueprint import Blueprint
 from catsim_lab.assembly.sheet import Constraints
+from catsim_lab.assembly.specification import Specification
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.record import Finished, Record, flag_labels
 from catsim_lab.errors import InputError, located
@@ -94,11 +96,9 @@ class Design(Component):
             if self.final_estimator not in (None, self.estimator) and self.final_estimator is not None:
                 self.final_estimator.check_final()
         with located("test.constraints"):
-            if any(each.forms for each in self.constraints):
-                raise InputError("`forms` is for the constraints under test.assembly. Move or remove it.")
             for each in self.blueprint(pool).constraints if self.constraints else ():
-                whole = each.count == "all" and each.of == "items" and each.per is None
-                if whole and (each.bounds[0] > self.longest(pool) or each.bounds[1] < self.shortest(pool)):
+                each.refuse_other_than()
+                if each.is_length and (each.bounds[0] > self.longest(pool) or each.bounds[1] < self.shortest(pool)):
                     raise InputError(f"{each.words} contradicts the test's length. Make them agree.")
 
     def footprint(self, pool: Pool) -> int:
@@ -122,6 +122,14 @@ class Design(Component):
     def tuning_examinees(self) -> int:
         """About how many simulated examinees `tuned` needs."""
         return 0
+
+    @property
+    def specification(self) -> Specification | None:
+        """What must be assembled before the test can be given."""
+        return None
+
+    def with_assembled(self, assembled: Assembled) -> Self:
+        raise NotImplementedError
 
     def tuned(self, pool: Pool, pilot: Pilot) -> Self:
         """The design with whatever it must learn from simulated examinees before it is used."""

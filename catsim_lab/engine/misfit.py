@@ -9,7 +9,6 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.assembly.conditions import Selection, matching_items
 from catsim_lab.engine.behaviour import Behaviour, Encounter
-from catsim_lab.engine.draws import Draws
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import ONE_OR_MORE
@@ -23,12 +22,14 @@ class Misfit(Behaviour):
     groups: Annotated[list[str], ONE_OR_MORE] = []
     """The groups that it is limited to."""
 
-    def check(self, pool: Pool, groups: Sequence[str]) -> None:
+    def check(self, pool: Pool, groups: Sequence[str], length: int) -> None:
+        if getattr(self, "after", 0) >= length:
+            raise InputError(f"the test has at most {length} items, so nothing comes after that. Lower `after`.")
         for group in set(self.groups) - set(groups):
             raise InputError(f"there is no group '{group}' under examinees.groups. {suggestion(group, groups)}")
 
-    def affects(self, draws: Draws, attributes: Mapping[str, Array]) -> Bools:
-        drawn = draws.uniform(f"is {self.kind}") < self.share
+    def affects(self, luck: Floats, attributes: Mapping[str, Array]) -> Bools:
+        drawn = luck < self.share
         return drawn & np.isin(attributes["group"], self.groups) if self.groups else drawn
 
     def _strikes(self, encounter: Encounter, rate: float) -> Bools:
@@ -36,7 +37,7 @@ class Misfit(Behaviour):
 
 
 class RandomGuessing(Misfit):
-    """Answers this `rate` of the items blindly, from the position `after` on."""
+    """Answers this `rate` of the items blindly, `after` this many."""
 
     kind = "random_guessing"
     rate: Rate
@@ -90,8 +91,8 @@ class OnItems(Misfit):
     items: Selection
     """A condition, or a list of ids."""
 
-    def check(self, pool: Pool, groups: Sequence[str]) -> None:
-        super().check(pool, groups)
+    def check(self, pool: Pool, groups: Sequence[str], length: int) -> None:
+        super().check(pool, groups, length)
         matching_items(self.items, pool)
 
     def _covers(self, encounter: Encounter) -> Bools:

@@ -13,7 +13,7 @@ import numpy as np
 import simpy
 from pydantic import model_validator
 
-from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.arrays import Array, Bools, Floats, Ints, read_only
 from catsim_lab.engine.behaviour import Behaviour, Encounter
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.scenario import Process
@@ -32,8 +32,8 @@ _KINDS = {"b": "True or False", "iu": "whole numbers", "iuf": "numbers", "biu": 
 class Examinee:
     """One row of a cohort, for a plain function. `items` and `scores` are the answers so far."""
 
-    def __init__(self, cohort: Evidence, row: int) -> None:
-        self._cohort, self._row, self.pool = cohort, row, cohort.pool
+    def __init__(self, cohort: Evidence, row: int, allowed: Bools | None = None) -> None:
+        self._cohort, self._row, self._allowed, self.pool = cohort, row, allowed, cohort.pool
 
     @property
     def items(self) -> Ints:
@@ -64,7 +64,7 @@ class Examinee:
 
     @property
     def available(self) -> Bools:
-        return self._testing.available[self._row]
+        return self._testing.available[self._row] if self._allowed is None else read_only(self._allowed)
 
     def attribute(self, name: str) -> Any:
         return self._cohort.attribute(name)[self._row].item()

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from catsim_lab.arrays import Array, Bools, Floats, Ints, Keys
-from catsim_lab.engine.behaviour import Behaviour
+from catsim_lab.engine.behaviour import Behaviour, names_of
 from catsim_lab.engine.draws import Draws, examinee_keys
 from catsim_lab.errors import InputError
 from catsim_lab.irt.distributions import Choice, Distribution, Grid, Normal, apportion, proportions
@@ -220,8 +220,8 @@ class Roster:
             group = group if settings.groups else self._group[rows]
             attributes["group"] = np.array(self.groups)[group]
         affected = np.zeros((len(index), len(settings.behaviour)), bool)
-        for column, behaviour in zip(affected.T, settings.behaviour, strict=True):
-            column[:] = behaviour.affects(draws, attributes)
+        for column, behaviour, name in zip(affected.T, settings.behaviour, names_of(settings.behaviour), strict=True):
+            column[:] = behaviour.affects(draws.uniform(f"is {name}"), attributes)
         return Truth(replication + 1, index + 1, keys, theta[:, None], group, attributes, affected, **extra)
 
     def _simulated(self, uniform: Floats, index: Ints) -> tuple[Floats, Ints]:

@@ -17,7 +17,7 @@ from catsim_lab.irt.pool import Pool
 
 
 class Finished(NamedTuple):
-    """Finished tests, as an adaptive control sees them. The last three have an entry per item given."""
+    """Finished tests, as an adaptive control sees them. The last four have an entry per item given."""
 
     theta: Floats
     se: Floats
@@ -25,6 +25,7 @@ class Finished(NamedTuple):
     examinee: Ints
     items: Ints
     scores: Ints
+    theta_before: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Record:
     scores: Ints
     theta_after: Floats
     se_after: Floats
+    step_columns: dict[str, Array]
     columns: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -75,7 +77,8 @@ class Record:
         return matrix
 
     def without_truth(self) -> Finished:
-        return Finished(self.estimate.theta, self.estimate.se, self.n_items, self.examinee, self.items, self.scores)
+        before = np.where(self.position == 1, self.start_theta[self.examinee], np.roll(self.theta_after, 1))
+        return Finished(*self.estimate[:2], self.n_items, self.examinee, self.items, self.scores, before)
 
     def evidence(self, max_items: int) -> Evidence:
         evidence = Evidence(self.pool, len(self), max_items, self.truth.attributes)
@@ -108,21 +111,23 @@ class Recorder:
 
     def __init__(self, start_theta: Floats) -> None:
         self._start_theta, size = start_theta.copy(), len(start_theta)
-        self._steps: list[tuple[Array, ...]] = []
+        self._steps: list[dict[str, Array]] = []
         self._n_items, self._reason, self._relaxed = (np.zeros(size, np.int32) for _ in range(3))
         self._estimate = Estimate(np.empty(size), np.empty(size), np.zeros(size, bool))
 
     def step(self, cohort: Cohort, items: Ints, scores: Ints) -> None:
         """Notes the items just given, with the estimates after them."""
-        seat, theta, se = cohort._rows["seat"], cohort.theta, cohort.se
+        each = {"seat": cohort._rows["seat"], "theta": cohort.theta, "se": cohort.se, **cohort._notes}
+        cohort._notes = {}
         if items.shape[1] == 1:
-            self._steps.append((seat.copy(), cohort.n_items - 1, items[:, 0], scores[:, 0], theta.copy(), se.copy()))
+            given = {"position": cohort.n_items - 1, "items": items[:, 0], "scores": scores[:, 0]}
+            self._steps.append(given | {name: values.copy() for name, values in each.items()})
             return
-        given = items >= 0
-        counts = given.cumsum(axis=1)
-        rows, _ = np.nonzero(given)
-        position = (cohort.n_items[:, None] - counts[:, -1:] + counts - 1)[given]
-        self._steps.append((seat[rows], position, items[given], scores[given], theta[rows], se[rows]))
+        real = items >= 0
+        counts = np.count_nonzero(real, axis=1)
+        position = np.arange(counts.sum()) + np.repeat(cohort.n_items - counts.cumsum(), counts)
+        given = {"position": position, "items": items[real], "scores": scores[real]}
+        self._steps.append(given | {name: np.repeat(values, counts) for name, values in each.items()})
 
     def finish(self, cohort: Cohort, reasons: Ints) -> None:
         """Notes the end of the tests whose reason is not −1."""
@@ -136,16 +141,17 @@ class Recorder:
     def record(self, truth: Truth, pool: Pool, stop_reasons: list[str]) -> Record:
         first = np.cumsum(self._n_items) - self._n_items
         total = int(self._n_items.sum())
-        flat: tuple[Array, Array, Array, Array] = (
-            np.empty(total, np.int32),
-            np.empty(total, np.int8),
-            np.empty(total),
-            np.empty(total),
-        )
-        for seat, position, *values in self._steps:
-            where = first[seat] + position
-            for column, source in enumerate(values):
-                flat[column][where] = source
+        flat = {
+            name: np.empty(total, kind)
+            for name, kind in (("items", "i4"), ("scores", "i1"), ("theta", "f8"), ("se", "f8"))
+        }
+        for step in self._steps:
+            where = first[step.pop("seat")] + step.pop("position")
+            for name, values in step.items():
+                if name not in flat:
+                    flat[name] = np.empty(total, values.dtype)
+                flat[name][where] = values
+        items, scores, theta, se = (flat.pop(name) for name in ("items", "scores", "theta", "se"))
         # A start value is no estimate.
         self._estimate.theta[self._n_items == 0] = np.nan
         return Record(
@@ -157,5 +163,9 @@ class Recorder:
             self._relaxed,
             self._start_theta,
             self._estimate,
-            *flat,
+            items,
+            scores,
+            theta,
+            se,
+            flat,
         )

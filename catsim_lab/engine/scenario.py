@@ -51,6 +51,6 @@ class Scenario:
                 raise InputError(f"test: the examinees have no attribute '{name}'. {suggestion(name, known)}")
         for behaviour in self.roster.examinees.behaviour:
             with located(f"examinees.behaviour ({behaviour.name})"):
-                behaviour.check(self.true_pool, self.roster.groups)
+                behaviour.check(self.true_pool, self.roster.groups, self.design.longest(self.pool))
         if self.wave is not None and not self.shares_state:
             raise InputError("wave: it only matters with an adaptive exposure control or a process. Remove it.")

@@ -7,7 +7,7 @@ import numpy as np
 import simpy
 
 from catsim_lab.arrays import Ints
-from catsim_lab.engine.behaviour import Encounter, answers
+from catsim_lab.engine.behaviour import Encounter, answers, names_of
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.design import OUT_OF_ITEMS
 from catsim_lab.engine.draws import Draws
@@ -29,7 +29,7 @@ def sitting(
     design, started = scenario.design, env.now
     length = design.longest(snapshot.pool)
     answered = None if truth.recorded is None else truth.recorded >= 0
-    cohort = Cohort(snapshot, truth.keys, design, truth.attributes, answered)
+    cohort = Cohort(snapshot, truth.keys, design, truth.attributes, answered, truth.number)
     cohort._revise(Estimate(design.start(cohort), cohort.se, cohort.at_bound))
     recorder, reasons = Recorder(cohort.theta), [*design.stop_reasons, OUT_OF_ITEMS]
 
@@ -57,7 +57,7 @@ def sitting(
     if design.final_estimator not in (None, design.estimator):
         record = replace(record, estimate=_final_estimate(scenario, record, length))
     yield env.timeout(max(0, started + int(record.n_items.max()) - env.now))
-    names = [behaviour.name for behaviour in scenario.roster.examinees.behaviour]
+    names = names_of(scenario.roster.examinees.behaviour)
     return replace(
         record, columns=design.review(record) | ({"misfit": flag_labels(truth.affected, names)} if names else {})
     )

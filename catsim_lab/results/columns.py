@@ -32,6 +32,8 @@ def _bits(flags: Bools | np.bool_) -> pa.Buffer:
 
 def numbers(values: Array, kind: pa.DataType) -> pa.Array:
     """NaN becomes null. A matrix becomes a list per row, without the NaNs that pad it."""
+    if kind == pa.list_(pa.string()):
+        return pa.array(values.tolist(), kind)
     if pa.types.is_list(kind):
         filled = ~np.isnan(values)
         offsets = pa.py_buffer(np.append(0, filled.sum(axis=1).cumsum()).astype(np.int32))

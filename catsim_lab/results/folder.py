@@ -22,7 +22,8 @@ from catsim_lab.results.schemas import BLOCK_TABLES, SCHEMAS
 
 SUPERSEDED = "superseded"
 ITEMS = "items/items.parquet"
-DERIVED = ("summary.csv", "breakdowns.csv", "failures.csv", "conditions.parquet", ITEMS)
+DERIVED: tuple[str, ...] = ("summary.csv", "breakdowns.csv", "failures.csv", "conditions.parquet", ITEMS)
+DERIVED += ("forms.csv", "panels.csv", "constraints_attained.csv", "assembly.csv")
 _FOLDERS = (*SCHEMAS, RECEIPTS)
 
 

@@ -28,7 +28,9 @@ class TableWriter:
         self._parts: list[Columns] = []
         self._waiting = self.rows = 0
         paths = {
-            f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name: field.type
+            f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name: getattr(
+                field.type, "value_type", field.type
+            )
             for field in self._schema
         }
         self._writer = pq.ParquetWriter(

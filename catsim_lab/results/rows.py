@@ -52,6 +52,7 @@ def record_rows(record: Record, outline: Outline) -> dict[str, Columns]:
         "score": record.scores,
         "theta": record.theta_after,
         "se": record.se_after,
+        **record.step_columns,
     }
     groups, bands = outline.cells
     first, shape = (truth.replication[0], (int(np.ptp(truth.replication)) + 1, groups * bands, len(record.pool)))

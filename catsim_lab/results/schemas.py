@@ -28,6 +28,7 @@ SCHEMAS = {
             "at_bound": _FLAG,
             "group": _TEXT,
             "ability_band": _TEXT,
+            "form": _WHOLE,
             "source_id": _TEXT,
             "relaxed": _WHOLE,
             "violations": _WHOLE,
@@ -42,7 +43,7 @@ SCHEMAS = {
     ),
     "responses": _schema(
         {"examinee": _WHOLE, "position": _WHOLE, "item": _TEXT, "score": _WHOLE},
-        {"theta": _NUMBER, "se": _NUMBER, "seconds": _NUMBER},
+        {"theta": _NUMBER, "se": _NUMBER, "seconds": _NUMBER, "shadow_test": pa.list_(_TEXT)},
     ),
     "items": _schema(
         {"item": _TEXT, "times_given": _WHOLE, "model": _TEXT, "D": _NUMBER},

@@ -1,5 +1,7 @@
 """The names that `import catsim_lab` offers."""
 
+from catsim_lab.assembly.assembled import Assembled
+from catsim_lab.assembly.forms import assemble
 from catsim_lab.cat import CAT, Linear
 from catsim_lab.cat.roles import Candidates, ContentRule, ExposureControl, Selector, Stopper
 from catsim_lab.engine.behaviour import Behaviour, Encounter
@@ -7,7 +9,7 @@ from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.plugins import Examinee
 from catsim_lab.engine.population import Examinees
 from catsim_lab.engine.simulation import Simulation
-from catsim_lab.errors import ComponentError, InputError
+from catsim_lab.errors import ComponentError, InputError, NotFoundError
 from catsim_lab.irt.estimators import Estimate, Estimator
 from catsim_lab.irt.generation import generate_pool, generate_responses, standardise
 from catsim_lab.irt.pool import Pool
@@ -20,6 +22,7 @@ from catsim_lab.study.study import Study, simulate
 
 __all__ = [
     "CAT",
+    "Assembled",
     "Behaviour",
     "Candidates",
     "Cohort",
@@ -33,6 +36,7 @@ __all__ = [
     "ExposureControl",
     "InputError",
     "Linear",
+    "NotFoundError",
     "Pool",
     "Prior",
     "Results",
@@ -40,6 +44,7 @@ __all__ = [
     "Simulation",
     "Stopper",
     "Study",
+    "assemble",
     "check_contract",
     "generate_pool",
     "generate_responses",

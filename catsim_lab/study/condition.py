@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 import catsim_lab.cat
 import catsim_lab.engine.misfit
 import catsim_lab.irt.guarded  # noqa: F401
+from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Examinees
 from catsim_lab.engine.scenario import Process, Scenario
@@ -89,9 +90,9 @@ class Condition:
         together = min(size if self.setup.pool.varies else self.outline.examinees, 2_000)
         if self.first.shares_state:
             together = min(together, mean_wave(self.first))
-        return (
-            1e-6 * (design.effort(pool) + 300 * design.longest(pool) / together) + 0.05 * self.setup.pool.varies / size
-        )
+        preparing = 5 * (design.specification is not None) + 3e-5 * design.tuning_examinees
+        setting_up = (0.05 + preparing) * self.setup.pool.varies
+        return 1e-6 * (design.effort(pool) + 300 * design.longest(pool) / together) + setting_up / size
 
     @property
     def needs_tuning(self) -> bool:
@@ -101,10 +102,22 @@ class Condition:
     def prepared(self) -> Self:
         return replace(self, first=tuned(self.first)) if self.needs_tuning else self
 
+    def with_assembled(self, assembled: Assembled) -> Self:
+        return replace(self, first=replace(self.first, design=self.first.design.with_assembled(assembled)))
+
     def scenario(self, replication: int) -> Scenario:
         if not self.setup.pool.varies:
             return self.first
-        return tuned(self.setup.scenario(self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool)))
+        scenario = self.setup.scenario(self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool))
+        if (specification := scenario.design.specification) is not None:
+            scenario = replace(scenario, design=scenario.design.with_assembled(specification.assemble(scenario.pool)))
+        return tuned(scenario)
+
+    @property
+    def splits(self) -> bool:
+        """Whether a replication can be shared among workers. It cannot if each would tune or assemble it again."""
+        prepares = self.setup.test.tuning_examinees or self.setup.test.specification is not None
+        return not (self.first.shares_state or (self.setup.pool.varies and prepares))
 
     def pools(self, replications: Sequence[int]) -> Iterator[tuple[Sequence[int], Pool, Pool]]:
         """Each set of these replications that shares its pools, with the operational and the true pool."""

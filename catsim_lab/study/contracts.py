@@ -10,6 +10,7 @@ from catsim_lab.arrays import Floats
 from catsim_lab.cat import CAT
 from catsim_lab.cat.roles import Selector
 from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.plugins import Plugin
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.scenario import Scenario
 from catsim_lab.engine.simulation import run_positions, tuned
@@ -98,8 +99,8 @@ def _check(scenario: Scenario, subject: str) -> None:
             _same(record, _run(scenario, size)),
             f"{subject} lets examinees affect each other: cohorts of {size} differ.",
         )
-    if isinstance(design, CAT):
-        plain = design.replace(selector=_Plain(inner=design.selector)) if design.start_theta == 0 else design
+    if isinstance(design, CAT) and not isinstance(design.selector, Plugin):
+        plain = design.replace(selector=_Plain(inner=design.selector))
         _require(
             _same(record, _run(replace(scenario, design=plain))),
             f"{subject} has a shortcut that differs from its priorities.",

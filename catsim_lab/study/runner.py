@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from catsim_lab.results.folder import opened
 from catsim_lab.results.loading import Results
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.summary import write_conditions, write_derived
+from catsim_lab.study.assemblies import assemble_once, keep, with_assemblies
 from catsim_lab.study.condition import Condition
 from catsim_lab.study.tasks import Task, Work, effort, packed
 
@@ -45,6 +47,11 @@ def run_conditions(
     replay: str,
     observer: Observer,
 ) -> Results:
+    fixed = [condition for condition in conditions if not condition.setup.pool.varies]
+    # Before the folder is touched, since a blueprint may prove infeasible.
+    with threadpool_limits(1):
+        assembled = assemble_once(fixed, partial(in_parallel, jobs=jobs or joblib.cpu_count()), path)
+    conditions = with_assemblies(conditions, assembled)
     named = {condition.name: condition for condition in conditions}
     with opened(path, manifest) as folder, threadpool_limits(1):
         if folder.superseded:
@@ -52,6 +59,7 @@ def run_conditions(
                 f"{folder.superseded:,} earlier tests are no part of this study. They are now in {folder.attic}."
             )
         write_conditions(path, manifest)
+        keep(path, conditions, assembled)
         work = [(named[name], positions) for name, gaps in folder.missing().items() for positions in gaps]
         _refuse_without_room(path, work)
         left, total = sum(len(positions) for _, positions in work), effort(work)
@@ -59,13 +67,13 @@ def run_conditions(
         untuned = list({condition.name: condition for condition, _ in work if condition.needs_tuning}.values())
         if jobs is None:
             jobs = joblib.cpu_count() if total > _WORTH_WORKERS_SECONDS or len(untuned) > 1 or modules else 1
-        named |= {each.name: each for each in _parallel(_prepared, [(modules, each) for each in untuned], jobs)}
+        named |= {each.name: each for each in in_parallel(_prepared, [(modules, each) for each in untuned], jobs)}
         place = {name: number for number, name in enumerate(named)}
         tasks = [
             Task(modules, block, f"{place[block[0][0].name]:05}_{block[0][1].start:012}", path.resolve(), replay)
             for block in packed([(named[condition.name], positions) for condition, positions in work], jobs)
         ]
-        for block in _parallel(Task.run, [(task,) for task in tasks], jobs):
+        for block in in_parallel(Task.run, [(task,) for task in tasks], jobs):
             folder.add(block)
             done = [(named[piece.condition], range(piece.start, piece.stop)) for piece in block.pieces]
             observer.advance(sum(len(positions) for _, positions in done), effort(done) / total)
@@ -82,7 +90,7 @@ def _prepared(modules: tuple[object, ...], condition: Condition) -> Condition:
     return condition.prepared()
 
 
-def _parallel(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
+def in_parallel(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         parallel = joblib.Parallel(jobs if len(calls) > 1 else 1, return_as="generator_unordered", batch_size=1)
         try:

@@ -3,13 +3,16 @@
 import platform
 import re
 import shlex
+import time
 import tomllib
 from collections.abc import Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import catsim_lab
+from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Examinees
 from catsim_lab.errors import InputError, located, suggestion
@@ -17,13 +20,15 @@ from catsim_lab.irt.pool import Pool
 from catsim_lab.results.loading import Results
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.settings import explained
+from catsim_lab.study.assemblies import assemble_once, with_assemblies
 from catsim_lab.study.condition import Condition, Setup
 from catsim_lab.study.factors import Cell, cells
 from catsim_lab.study.fingerprints import Fingerprinter
+from catsim_lab.study.forecast import Forecast, forecast
 from catsim_lab.study.loader import Loader
 from catsim_lab.study.pools import PoolSource
 from catsim_lab.study.replay import Tests, replayed
-from catsim_lab.study.runner import Observer, run_conditions
+from catsim_lab.study.runner import Observer, in_parallel, run_conditions
 
 LARGEST_FILE = 10_000_000
 DEEPEST_NESTING = 20
@@ -41,11 +46,11 @@ class Study:
         self._read(None, {"name": name, "factors": factors or {}, "exclude": exclude, **settings})
 
     @classmethod
-    def from_file(cls, path: str | Path) -> "Study":
-        """Reads a TOML study file. Paths in it are relative to it."""
+    def from_file(cls, path: str | Path, **defaults: Any) -> "Study":
+        """Reads a TOML study file. Paths in it are relative to it. `defaults` serve for keys that it lacks."""
         path = Path(path)
         study = cls.__new__(cls)
-        study._read(path, {"name": path.stem} | _parsed(path))
+        study._read(path, {"name": path.stem} | defaults | _parsed(path))
         return study
 
     def _read(self, path: Path | None, given: dict[str, Any]) -> None:
@@ -139,7 +144,8 @@ class Study:
             file = shlex.quote(str(self.path)).replace("{", "{{").replace("}", "}}")
             replay = f"catsim-lab replay {file} --condition {{quoted}} --replication {{replication}}"
         modules = self._loader.for_workers
-        return run_conditions(self.conditions, self.manifest, folder, jobs, modules, replay, observer or Observer())
+        with located(str(self.path or "Study")):
+            return run_conditions(self.conditions, self.manifest, folder, jobs, modules, replay, observer or Observer())
 
     def replay(self, condition: str | None = None, replication: int = 1, examinee: int | None = None) -> Tests:
         """Runs one replication, or one examinee, in this process and in memory. An error is raised, not recorded."""
@@ -149,7 +155,32 @@ class Study:
         if condition not in known:
             wrong = "Name the condition." if condition is None else f"There is no condition '{condition}'."
             raise InputError(f"{wrong} {suggestion(condition or '', known)}")
-        return replayed(known[condition], replication, examinee)
+        return replayed(self._with_assemblies([known[condition]])[0], replication, examinee)
+
+    def assemble(self) -> dict[str, Assembled]:
+        """By condition, what `test.assembly` asks for. With a pool that varies, it is replication 1's."""
+        return self._assembled(self.conditions)
+
+    def _assembled(self, conditions: list[Condition]) -> dict[str, Assembled]:
+        with located(str(self.path or "Study")):
+            return assemble_once(conditions, partial(in_parallel, jobs=-1))
+
+    def _with_assemblies(self, conditions: list[Condition]) -> list[Condition]:
+        return with_assemblies(conditions, self._assembled([each for each in conditions if not each.setup.pool.varies]))
+
+    def forecast(self) -> Forecast:
+        """The time and disk that a run will take. It assembles what the study needs, to know that this can be done."""
+        started = time.perf_counter()
+        assembled = self.assemble()
+        each = (time.perf_counter() - started) / max(1, len(set(map(id, assembled.values()))))
+        varying = [
+            condition for condition in self.conditions if condition.name in assembled and condition.setup.pool.varies
+        ]
+        assemblies = len(set(map(id, assembled.values()))) + sum(
+            condition.outline.replications - 1 for condition in varying
+        )
+        seconds, size = forecast(with_assemblies(self.conditions, assembled))
+        return Forecast(seconds + each * assemblies, size)
 
 
 def simulate(

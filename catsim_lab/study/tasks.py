@@ -7,7 +7,7 @@ from pathlib import Path
 
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import run_positions
-from catsim_lab.errors import ComponentError, InputError, full_report
+from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report
 from catsim_lab.results.blocks import Block, Failure, Piece
 from catsim_lab.results.rows import record_rows
 from catsim_lab.study.condition import Condition
@@ -37,7 +37,7 @@ def packed(work: Work, jobs: int) -> Iterator[Work]:
         each, size = condition.effort, condition.outline.size
         # Shared state makes a replication one task. Otherwise a cut there merely saves setting it up twice.
         small = size * each <= target and size <= _MOST_EXAMINEES
-        unit = size if condition.first.shares_state or small else 1
+        unit = size if small or not condition.splits else 1
         while positions:
             count = max(1, int(min((target - seconds) / each + 1, _MOST_EXAMINEES - examinees)))
             count = -(-(positions.start + count) // unit) * unit - positions.start
@@ -107,7 +107,7 @@ class Task:
                 apart = True
 
     def _failure(self, condition: Condition, replication: int, error: BaseException) -> Failure:
-        plain = isinstance(error, ComponentError | InputError)
+        plain = isinstance(error, ComponentError | InputError | NotFoundError)
         message = str(error) if plain else f"{type(error).__name__}: {error}"
         replay = self.replay.format(
             condition=condition.name, quoted=shlex.quote(condition.name), replication=replication

@@ -104,3 +104,43 @@ def test_a_set_is_cut_only_on_request_and_that_is_counted():
     for length in (9, 10):
         tests, _ = runs({"at_end": "cut"}, pool, length=length)
         assert tests.examinees[["n_items", "relaxed"]].drop_duplicates().to_numpy().tolist() == [[length, 1]]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "slopes", "rule", "length"),
+    [([6] * 6, [2] + [1] * 5, {"min": 4, "max": 6}, 8), ([1, 5, 5, 5, 5], [2, 1, 1, 1, 1], {}, 10)],
+)
+def test_an_exact_fit_is_found_whenever_there_is_one(sizes, slopes, rule, length):
+    pool = cl.Pool(D=1, a=np.repeat(slopes, sizes), b=0, attributes={"stimulus": np.repeat(range(len(sizes)), sizes)})
+    tests, _ = runs(rule, pool, length=length)
+    assert tests.examinees[["n_items", "relaxed"]].drop_duplicates().to_numpy().tolist() == [[length, 0]]
+
+
+def test_a_set_that_another_rule_thins_out_is_counted():
+    pool = SETS.replace(attributes=SETS.attributes | {"kind": ["essay", "choice", "choice"] * 20 + ["choice"] * 2})
+    shares = {"kind": "proportions", "column": "kind", "targets": {"choice": 1, "essay": 0}}
+    tests = cl.simulate({"length": 12, "content": [shares, "item_sets"]}, pool, 40)
+    assert set(with_columns(tests, pool, "kind")["kind"]) == {"choice"}
+    assert set(tests.examinees["n_items"]) == {12}
+    assert tests.examinees["relaxed"].min() > 0
+
+
+def test_an_order_holds_within_sets_and_a_ceiling_goes_by_their_openings():
+    pool = SETS.replace(attributes=SETS.attributes | {"place": np.arange(62)})
+    ceiling = {"kind": "eligibility", "max_rate": 0.5}
+    tests, _ = runs({}, pool, length=12, constraints={"order": "place"}, exposure=ceiling)
+    assert tests.examinees["violations"].max() == 0
+    assert (tests.examinees["relaxed"] > 0).mean() < 0.25
+
+
+def test_stoppers_ignore_items_that_cannot_be_given():
+    test = {"max_items": 20, "stop": {"kind": "min_information", "below": 0.5}}
+    ruled_out = cl.simulate(test | {"content": "enemies", "constraints": {"exclude": "a > 0.9"}}, POOL, 50)
+    assert ruled_out.examinees["n_items"].equals(cl.simulate(test, POOL.take(POOL.a <= 0.9), 50).examinees["n_items"])
+
+
+@pytest.mark.parametrize("content", ["priority_index", "weighted_deviations"])
+def test_lower_bounds_are_met_by_the_earliest_stop(content):
+    test = {"min_items": 9, "max_items": 40, "stop": {"kind": "se", "below": 0.5}, "content": content}
+    tests = cl.simulate(test | {"constraints": {"count": "all", "per": "area", "min": 3}}, POOL, 100)
+    assert tests.examinees["violations"].max() == 0

@@ -174,3 +174,20 @@ def test_a_wrong_return_value_names_the_component(role, value):
 
     with pytest.raises(cl.ComponentError, match="my_rule"):
         cl.simulate({"max_items": 3, role: my_rule}, POOL, 3)
+
+
+def test_a_function_that_picks_one_item_works_under_the_other_rules():
+    def best(examinee):
+        return int(np.where(examinee.available, examinee.pool.information(examinee.theta), -1).argmax())
+
+    test = {"length": 6, "content": component("proportions"), "exposure": [component("restricted"), "randomesque"]}
+    own, built_in = (cl.simulate(test | {"selector": selector}, POOL, 15).responses for selector in (best, "max_info"))
+    assert own["item"].equals(built_in["item"])
+
+
+def test_a_ceiling_gives_way_to_a_selector_that_excludes():
+    def first_three(examinee):
+        return np.where(np.arange(len(examinee.pool)) < 3, 1.0, -np.inf)
+
+    tests = cl.simulate({"length": 3, "selector": first_three, "exposure": component("restricted")}, POOL, 2)
+    assert tests.examinees[["n_items", "relaxed"]].to_numpy().tolist() == [[3, 0], [3, 3]]

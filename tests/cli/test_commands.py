@@ -105,3 +105,16 @@ def test_heavy_libraries_stay_unloaded(arguments, unwanted):
     assert done.returncode == 0
     assert "typer" in loaded
     assert not loaded & {unwanted, "scipy", "ortools", "matplotlib"}
+
+
+def test_assemble():
+    text = "[pool]\ngenerate = { items = 30 }\n[test]\nkind = 'linear'\n[test.assembly]\nforms = 2\nlength = 4\n"
+    Path("study.toml").write_text(text + "objective = { kind = 'max_info', theta = 0 }")
+    assert "optimal" in command("assemble", "study.toml", "--out", "forms")
+    forms = pd.read_csv("forms/forms.csv")
+    assert (list(forms), forms["form"].tolist(), forms["item"].nunique()) == (["form", "item"], [1] * 4 + [2] * 4, 8)
+    Path("study.toml").write_text(text.replace("length = 4", "length = 16") + "[examinees]\nn = 5")
+    assert "study.toml: test.assembly: infeasible: these cannot all hold: length 16 | max_use = 1" in command(
+        "run", "study.toml", status=2
+    )
+    assert not Path("results").exists()

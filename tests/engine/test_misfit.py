@@ -82,3 +82,10 @@ def test_calibration_error():
     assert stats.kstest(np.log(items["a"] / items["true_a"]), stats.norm(0, 0.1).cdf).pvalue > 0.001
     assert items["c"].equals(items["true_c"])
     assert items.query("item == '1'")[["b", "true_b"]].nunique().tolist() == [3, 1]
+
+
+def test_two_behaviours_of_one_kind_strike_independently():
+    leaks = [{"kind": "preknowledge", "items": [item], "share": 0.5} for item in (1, 2)]
+    shares = means(leaks)[1]["misfit"].value_counts(normalize=True).to_dict()
+    labels = ["", "preknowledge", "preknowledge 2", "preknowledge; preknowledge 2"]
+    assert shares == pytest.approx(dict.fromkeys(labels, 0.25), abs=0.015)

@@ -1,0 +1,53 @@
+"""What an assembly gives back."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Assembled:
+    """Forms or panels, with how good they are. All of it is plain values, so that it can be stored.
+
+    `status` is "optimal" if no solution is better, and otherwise "feasible". `objective` is maximised if
+    every objective is a maximum, and otherwise minimised; `bound` is the best that it could be.
+    `layout` has the columns of `forms.csv` or `panels.csv`, which `kind` names.
+    """
+
+    kind: str
+    layout: dict[str, list[Any]]
+    attained: dict[str, list[Any]]
+    status: str
+    objective: float
+    bound: float
+
+    @property
+    def gap(self) -> float:
+        """How much better a solution could be, in the objective's own units."""
+        return abs(self.bound - self.objective)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row per item placed, in the order in which they are given."""
+        import pandas as pd
+
+        return pd.DataFrame(self.layout)
+
+    @property
+    def constraints(self) -> "pd.DataFrame":
+        """Each constraint's and objective's attained value: `unit, constraint, level, value, min, max`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.attained).astype({"min": float, "max": float})
+
+    def items(self, **where: int) -> list[str]:
+        """The ids in one part, such as `items(form=2)`."""
+        rows = enumerate(self.layout["item"])
+        return [item for row, item in rows if all(self.layout[name][row] == value for name, value in where.items())]
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.kind}: {self.status}, objective {self.objective:.6g}, bound {self.bound:.6g}, gap {self.gap:.3g}>"
+        )

@@ -1,0 +1,108 @@
+"""Assembling linear forms."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, model_validator
+
+from catsim_lab.arrays import Bools
+from catsim_lab.assembly.assembled import Assembled
+from catsim_lab.assembly.blueprint import Blueprint
+from catsim_lab.assembly.constraints import Scoped
+from catsim_lab.assembly.problem import Unit
+from catsim_lab.assembly.specification import Lengths, Limit, Specification, in_order, numbered, pooled
+from catsim_lab.irt.pool import Pool
+from catsim_lab.settings import explained
+
+
+class Forms(Specification):
+    """Several forms at once. An item that is common or overlaps counts as one use."""
+
+    output = "forms"
+    forms: Annotated[int, Field(ge=1, le=1_000)] = 1
+    length: Lengths = []
+    """A number or `{ min, max }`, or a list with one per form. Default: what the constraints say."""
+    common_items: NonNegativeInt = 0
+    """This many items are on every form, within its length."""
+    overlap: NonNegativeInt = 0
+    """Each form shares this many items with the next."""
+    ring: bool = True
+    """Whether the last form overlaps with the first too, as in xxIRT. Two forms then share twice `overlap`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(self.length) not in (0, 1, self.forms):
+            raise ValueError(f"give one length, or {self.forms}; write a range as {{ min = 20, max = 25 }}")
+        if (self.common_items or self.overlap) and self.forms < 2:
+            raise ValueError("common_items and overlap take at least two `forms`")
+        if "ring" in self.model_fields_set and not self.overlap:
+            raise ValueError("`ring` is about `overlap`; give that too")
+        for scope in (*self.constraints, *self.objective):
+            scope.refuse_other_than("forms")
+        if self.longest == np.inf:
+            raise ValueError("give the forms' `length`")
+        return self
+
+    @property
+    def longest(self) -> float:
+        counts = [each.bounds[1] for each in self.constraints if each.is_length and not each.forms]
+        return min([max((length.bounds[1] for length in self.length), default=np.inf), *counts])
+
+    @property
+    def lengths_vary(self) -> bool:
+        return not self.length
+
+    @property
+    def _links(self) -> int:
+        return (self.forms - (not self.ring)) * bool(self.overlap)
+
+    @property
+    def slots(self) -> int:
+        """Each form's own items, then each overlap, then the common block."""
+        return self.forms + self._links + bool(self.common_items)
+
+    @cached_property
+    def _forms(self) -> list[Unit]:
+        weights = np.eye(self.forms, self.slots)
+        for link in range(self._links):
+            weights[[link, (link + 1) % self.forms], self.forms + link] = 1
+        weights[:, self.forms + self._links :] = 1
+        return [Unit(f"form {number}", row) for number, row in enumerate(weights, 1)]
+
+    def deliveries(self) -> list[Unit]:
+        return self._forms
+
+    def units(self, scope: Scoped) -> list[Unit]:
+        return pooled(numbered(self._forms, scope.forms, "form"), scope)
+
+    def limits(self, pool: Pool) -> Iterator[Limit]:
+        ones, slots = np.ones(len(pool)), np.eye(self.slots)
+        for form, length in zip(self._forms, self.length * self.forms, strict=False):
+            yield Limit(f"length {length.words}", form, ones, *length.bounds)
+        for form in () if self.length else self._forms:
+            yield Limit("at least one item", form, ones, 1, np.inf)
+        for link in range(self._links):
+            unit = Unit(f"forms {link + 1} and {(link + 1) % self.forms + 1}", slots[self.forms + link])
+            yield Limit(f"overlap = {self.overlap}", unit, ones, self.overlap, self.overlap)
+        if self.common_items:
+            yield Limit(
+                f"common_items = {self.common_items}",
+                Unit("all", slots[-1]),
+                ones,
+                self.common_items,
+                self.common_items,
+            )
+
+    def layout(self, pool: Pool, blueprint: Blueprint, chosen: Bools) -> dict[str, list[Any]]:
+        forms = [in_order(blueprint, np.flatnonzero(form.weights @ chosen[:, : len(pool)])) for form in self._forms]
+        numbers = [number for number, items in enumerate(forms, 1) for _ in items]
+        return {"form": numbers, "item": [item for items in forms for item in items]}
+
+
+def assemble(pool: Pool, **settings: Any) -> Assembled:
+    """Forms from a pool. The keywords are those of `test.assembly`."""
+    with explained("assemble"):
+        specification = Forms.model_validate(settings)
+    return specification.assemble(pool)
