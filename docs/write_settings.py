@@ -18,6 +18,8 @@ from catsim_lab.engine.population import Covariate, Examinees, Group
 from catsim_lab.irt.distributions import Distribution
 from catsim_lab.irt.generation import Recipe
 from catsim_lab.irt.priors import Prior
+from catsim_lab.mst.cut_routers import Band
+from catsim_lab.mst.panel_assembly import DecisionPoint, PanelAssembly
 from catsim_lab.settings import Component, Settings
 from catsim_lab.study import api
 from catsim_lab.study.condition import Setup
@@ -34,6 +36,10 @@ SECTIONS: dict[str, type[Settings]] = {
     '[test], kind = "cat"': api.CAT,
     '[test], kind = "linear"': api.Linear,
     "test.assembly, for a linear test": Forms,
+    '[test], kind = "mst"': api.MST,
+    "test.assembly, for an MST": PanelAssembly,
+    "A decision point": DecisionPoint,
+    "A band of score_bands": Band,
     "test.assembly.item_use": ItemUse,
     "A shadow test's refresh": Refresh,
     "A constraint": Constraint,
@@ -45,6 +51,7 @@ FAMILIES: dict[str, type[Component]] = {
     "Stoppers": api.Stopper,
     "Content rules": api.ContentRule,
     "Exposure controls": api.ExposureControl,
+    "Routers": api.Router,
     "Objectives": Objective,
     "Behaviours": Behaviour,
     "Distributions": Distribution,

@@ -23,6 +23,10 @@ class Scoped(Settings):
 
     forms: Annotated[list[PositiveInt], ONE_OR_MORE] = []
     """In assembly, the forms that it is for. Default: each one."""
+    modules: Annotated[list[PositiveInt], ONE_OR_MORE] = []
+    """In the assembly of panels, the modules that it is for."""
+    routes: Annotated[list[str], ONE_OR_MORE] = []
+    """Or the routes, such as "1-2-5", "1-2-*" or "all"."""
     together: bool = False
     """In assembly, whether it is about the sum over those, and not about each."""
 
@@ -30,7 +34,9 @@ class Scoped(Settings):
         """Raises ValueError if it names units that its place does not have."""
         for name in Scoped.model_fields.keys() - {*names, *(["together"] if names else [])}:
             if getattr(self, name):
-                raise InputError(f"`{name}` has no meaning here; move it under test.assembly, or remove it")
+                raise InputError(
+                    f"`{name}` has no meaning here; `forms` is for assembling forms, `modules` and `routes` for panels"
+                )
 
 
 class Constraint(Scoped):

@@ -62,6 +62,18 @@ class Planner:
         sides = np.where(duals > 0, self.upper, np.where(duals < 0, self.lower, 0.0))
         return reduced, (duals * sides).sum(axis=-1) + (reduced * (fixed | (free & (reduced > 0)))).sum(axis=-1)
 
+    def retuned(self, objective: Floats, fixed: Bools, free: Bools, duals: Floats) -> Floats:
+        """Stacked duals from earlier plans, with the length's set to its best value for the new objective.
+
+        That is the reduced cost of the last item that the test has room for.
+        """
+        duals, items = duals.copy(), self.blueprint.items
+        duals[:, -1] = 0
+        reduced = np.where(free, self.bounds(objective, fixed, free, duals)[0], -np.inf)[:, :items]
+        room = min(items, max(1, int(self.upper[-1] - fixed[0, :items].sum())))
+        duals[:, -1] = np.nan_to_num(np.partition(reduced, items - room, axis=1)[:, items - room], neginf=0)
+        return duals
+
     def _restricted(self, objective: Floats, ones: Bools, variables: Ints) -> tuple[Program, Ints]:
         """The program on these variables, with `ones` set and all others 0, and the rows that still matter."""
         columns, done = self._columns(variables), self._columns(self._listed(ones)).sum(axis=0)

@@ -45,7 +45,7 @@ def search(problem: Problem, effort: float, seed: int) -> Solution:
         return chosen if problem.broken(found) else found
 
     def try_proof() -> None:
-        """Against its reduced cost, a variable gives up that much of the bound. Those that cannot afford it are fixed."""
+        """Turning a variable costs the bound its reduced cost, so only the cheap ones can turn."""
         nonlocal chosen, bound
         x, gap = problem.as_variables(chosen), problem.value(chosen) + relaxed.bound
         free = np.append(np.abs(reduced[: chosen.size]) <= gap + 1e-7, np.ones(len(x) - chosen.size, bool))

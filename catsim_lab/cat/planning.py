@@ -73,6 +73,7 @@ class Plans:
         fixed, stands = self.given[rows], self.stands(allowed)[rows]
         free = np.pad(allowed[rows], stimuli, constant_values=True) & ~fixed
         objective = np.pad(self._objective(rows, priority[rows], allowed[rows]), stimuli)
+        self._duals[rows] = planner.retuned(objective, fixed, free, self._duals[rows])
         bound = planner.bounds(objective, fixed, free, self._duals[rows])[1]
         good = stands & ((objective * self.chosen[rows]).sum(axis=1) >= bound - gap * np.abs(bound) - 1e-9)
         # Examinees with one history share a solve.

@@ -69,21 +69,23 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
     records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     if by and by not in columns["by"]:
         raise InputError(f"--by {by}: this study has no such breakdown. {suggestion(by, columns['by'])}")
-    present = list(dict.fromkeys(columns["metric"]))
+    records = [record for record in records if not by or record["by"] == by]
+    present = list(dict.fromkeys(record["metric"] for record in records))
     for name in set(metrics or ()) - {"all", *present}:
         raise InputError(f"--metric {name}: this study has no such metric. {suggestion(name, present)}")
-    wanted = [name for name in metrics or (*_HEADLINE, *_NOTEWORTHY) if name in present]
+    wanted = [name for name in metrics or ("share", "exposure", *_HEADLINE, *_NOTEWORTHY) if name in present]
     wanted = present if "all" in (metrics or ()) else wanted
     cells: dict[tuple[str, ...], dict[str, str]] = {}
     for record in records:
-        if not by or record["by"] == by:
-            key = (record["condition"], record["level"]) if by else (record["condition"],)
-            cells.setdefault(key, {})[record["metric"]] = _figure(record["estimate"], record["mcse"])
+        key = (record["condition"], record["level"]) if by else (record["condition"],)
+        cells.setdefault(key, {})[record["metric"]] = _figure(record["estimate"], record["mcse"])
     levels = {each.condition: list(map(_level, each.levels.values())) for each in manifest.conditions}
     labels = [*(name.removeprefix("test.") for name in manifest.factors), *([by] if by else [])]
     rows = [[*levels[key[0]], *key[1:], *(found.get(name, "") for name in wanted)] for key, found in cells.items()]
     if wanted:
         _print_table([*labels, *wanted], rows, len(labels), whole=bool(metrics or by))
+    if not by and any(each.routes for each in manifest.conditions):
+        print("For route shares and module exposure, give `catsim-lab summary` the option --by route or --by module.")
     if not results.finished:
         print(
             f"UNFINISHED: {results.examinees_done:,} of {results.examinees_planned:,} tests are done. "

@@ -79,7 +79,9 @@ def run(
 def summary(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
     metric: Annotated[list[str] | None, typer.Option(help="A metric to show, or `all`. Can be repeated.")] = None,
-    by: Annotated[str | None, typer.Option(help="Break the metrics down by `ability` or `group`.")] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Break the metrics down by ability, group, route, module or panel.")
+    ] = None,
 ) -> None:
     """Print the metrics of a results folder."""
     from catsim_lab.cli.display import show_results
@@ -105,7 +107,7 @@ def replay(
 
 @app.command()
 def assemble(study: StudyFile, out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables go.")]) -> None:
-    """Assemble a study's forms, without running it."""
+    """Assemble a study's forms or panels, without running it."""
     from catsim_lab.results.manifest import MANIFEST
     from catsim_lab.study.assemblies import write_tables
     from catsim_lab.study.study import Study
@@ -123,6 +125,20 @@ def assemble(study: StudyFile, out: Annotated[Path, typer.Option(metavar="DIR", 
         quality = f"{each.status}: objective {each.objective:.6g}, bound {each.bound:.6g}, gap {each.gap:.3g}"
         print(f"{condition}: " * (len(assembled) > 1) + quality)
     print(f"Wrote {', '.join(files)} to {out}")
+
+
+@app.command()
+def evaluate(
+    study: StudyFile,
+    theta: Annotated[list[float] | None, typer.Option(help="Can be repeated. Default: -3 to 3.")] = None,
+) -> None:
+    """Work out the route probabilities, bias and SE of a multistage test exactly."""
+    from catsim_lab.study.study import Study
+
+    for condition, found in Study.from_file(study, examinees={"n": 1}).evaluate(theta or range(-3, 4)).items():
+        shares = found.routes.pivot_table("probability", "theta", "route")
+        print(f"{condition}, scored by {found.estimator}")
+        print(found.errors.join(shares, on="theta").to_string(index=False, float_format="{:.3f}".format), end="\n\n")
 
 
 @app.command()

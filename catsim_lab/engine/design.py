@@ -128,6 +128,13 @@ class Design(Component):
         """What must be assembled before the test can be given."""
         return None
 
+    def route_modules(self) -> dict[str, list[int]]:
+        """For a multistage test, each route's name and modules."""
+        return {}
+
+    def panel_count(self, pool: Pool) -> int:
+        return 1
+
     def with_assembled(self, assembled: Assembled) -> Self:
         raise NotImplementedError
 

@@ -79,6 +79,7 @@ class Plugin(Component):
     """Wraps a user's object, which has one of `methods`, or their function."""
 
     methods: ClassVar[tuple[str, ...]]
+    arguments: ClassVar[int] = 1
     code: Any
     parameters: dict[str, Any] = {}
 
@@ -89,9 +90,11 @@ class Plugin(Component):
         if not callable(self.code):
             raise ValueError(f"{self.name} is no {self.role}; give it the method `{'` or `'.join(self.methods)}`")
         try:
-            inspect.signature(self.code).bind(None, **self.parameters)
+            inspect.signature(self.code).bind(*[None] * self.arguments, **self.parameters)
         except TypeError as error:
-            raise ValueError(f"{self.name} must take one argument and then its parameters: {error}") from error
+            raise ValueError(
+                f"{self.name} must take {self.arguments} argument(s), then its parameters: {error}"
+            ) from error
         return self
 
     @property

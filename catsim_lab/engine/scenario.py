@@ -1,9 +1,10 @@
 """Everything that one simulation needs."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Roster
 from catsim_lab.errors import InputError, located, suggestion
@@ -41,6 +42,12 @@ class Scenario:
     def shares_state(self) -> bool:
         """Whether a test depends on the earlier tests of its replication."""
         return bool(self.processes or self.design.controls)
+
+    def with_assembled(self, assembled: Assembled) -> "Scenario":
+        """The scenario with its forms or panels, and checked against them."""
+        design = self.design.with_assembled(assembled)
+        design.check(self.pool)
+        return replace(self, design=design)
 
     def check(self) -> None:
         """Raises InputError, naming the setting, if the parts do not fit together."""

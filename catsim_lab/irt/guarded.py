@@ -1,4 +1,4 @@
-"""Estimators that guard ML against extreme or aberrant answers."""
+"""Variations on ML: guards against extreme or aberrant answers, and scoring by the summed score."""
 
 from functools import cached_property
 from typing import Literal
@@ -9,7 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from catsim_lab.arrays import Bools, Floats, Ints
 from catsim_lab.irt.estimators import EAP, MAP, ML, Estimate, Estimator
 from catsim_lab.irt.evidence import Evidence
-from catsim_lab.irt.maxima import maximum, search_nodes
+from catsim_lab.irt.maxima import Position, maximum, search_nodes
 from catsim_lab.irt.nodes import Nodes, Term, steepest
 from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.priors import NormalPrior, Prior
@@ -138,3 +138,35 @@ class Robust(ML):
 
     def footprint(self, pool: Pool, length: int) -> int:
         return 3 * super().footprint(pool, length)
+
+
+def _surplus(pool: Pool, theta: Floats, items: Ints) -> Floats:
+    """Each score less the expected one, summed from the chances of the others so that the tails keep their sign."""
+    scores = np.arange(pool.most_categories)
+    return pool.probability(theta, items) @ (scores - scores[:, None]).astype(float)
+
+
+def _score_variance(pool: Pool, theta: Floats, items: Ints) -> Floats:
+    return (pool.probability(theta, items) * _surplus(pool, theta, items) ** 2).sum(axis=-1)
+
+
+def _score_slope(pool: Pool, theta: Floats, items: Ints) -> Floats:
+    probability, first, _ = pool.derivatives(theta, items)
+    return (probability * first * _surplus(pool, theta, items)).sum(axis=-1)
+
+
+class SummedScore(ML):
+    """The theta at which the expected summed score is the observed one. SE = the score's SD over that curve's slope."""
+
+    kind = "summed_score"
+
+    def gradient(self, evidence: Evidence, nodes: Nodes) -> Floats:
+        return evidence.total(Term("surplus", _surplus), nodes)
+
+    def precision(self, evidence: Evidence, nodes: Nodes, peak: Position) -> Floats:
+        terms = (
+            Term("score slope", _score_slope, by_category=False),
+            Term("score variance", _score_variance, by_category=False),
+        )
+        slope, variance = (peak.read(evidence.total(term, nodes)) for term in terms)
+        return slope * slope / np.maximum(variance, 1e-300)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from catsim_lab.arrays import Floats
+from catsim_lab.arrays import Array, Floats
 from catsim_lab.irt.pool import Pool
 
 _TERMS = 14
@@ -60,12 +60,17 @@ class Curves:
     def _evaluate(self, theta: Floats, series: Callable[[int], Floats], terms: int) -> Floats:
         order = np.argsort(theta)
         cell, along = np.divmod(theta[order] / self._width, 1)
-        basis = np.cos(np.arccos(2 * along - 1)[:, None] * np.arange(terms))
+        basis = _basis(2 * along - 1, terms)
         starts = [0, *(np.flatnonzero(np.diff(cell)) + 1).tolist(), len(theta)]
         values = np.empty((len(theta), series(int(cell[0])).shape[1]))
         for start, stop in pairwise(starts):
             values[order[start:stop]] = basis[start:stop] @ series(int(cell[start]))
         return values
+
+
+def _basis(x: Floats, terms: int) -> Array:
+    # The recurrence is quicker per point, and the closed form per call.
+    return chebyshev.chebvander(x, terms - 1) if len(x) > 200 else np.cos(np.arccos(x)[:, None] * np.arange(terms))
 
 
 def information_curves(pool: Pool) -> Curves:

@@ -1,7 +1,7 @@
-"""The metrics of one condition: overall, by ability and by group."""
+"""The metrics of one condition: overall, and by ability, group and route."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from catsim_lab.arrays import Array, Floats, Ints
 from catsim_lab.engine.design import OUT_OF_ITEMS
 from catsim_lab.results.columns import Coded, Columns
 from catsim_lab.results.outline import Outline
+from catsim_lab.results.routes import route_counts
 from catsim_lab.results.rows import summed_by
 from catsim_lab.results.statistics import (
     CORRELATION,
@@ -34,6 +35,8 @@ COLUMNS_USED = [
     "group",
     "ability_band",
     "relaxed",
+    "panel",
+    "route",
     "violations",
     "decision",
     "person_fit",
@@ -102,54 +105,83 @@ def _slices(cells: Floats) -> Floats:
     return np.concatenate([cells.sum(axis=(1, 2))[:, None], cells.sum(axis=1), cells.sum(axis=2)], axis=1)
 
 
-def slice_labels(outline: Outline) -> list[tuple[str, str] | None]:
-    """(by, level) for each slice, or None for one that is not reported. The first is the whole."""
-    by = "ability" if outline.knows_theta else "estimate"
-    groups: list[tuple[str, str] | None] = [("group", group) for group in outline.groups]
-    return [("", ""), *((by, band) for band in outline.bands), None, *(groups or [None])]
+class Section(NamedTuple):
+    """Metrics with an entry per label. A label is (by, level), two blanks for the whole, or None to leave out."""
+
+    labels: list[tuple[str, str] | None]
+    metrics: dict[str, Figures]
 
 
-def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: Columns) -> dict[str, Figures]:
-    """Each metric's figures, with an entry per slice."""
-    groups, bands = outline.cells
-    shape = (1 if outline.independent else outline.replications, groups, bands)
-    sizes = np.zeros(outline.replications * groups * bands)
-    totals: dict[str, tuple[Statistic, Floats]] = {}
-    rows: Any
-    for rows in examinees:
-        cell = _recoded(rows["group"], outline.groups, 0) * bands + _recoded(
-            rows["ability_band"], outline.bands, bands - 1
-        )
-        place = (rows["replication"] - 1).astype(np.intp) * (groups * bands) + cell
-        sizes += np.bincount(place, minlength=len(sizes))
+class Sums:
+    """Every metric's sums in a table of cells, and the number of examinees in each replication's cells."""
+
+    def __init__(self, outline: Outline, cells: tuple[int, int]) -> None:
+        self.outline, self.sizes = outline, np.zeros((outline.replications, *cells))
+        self._shape = (1 if outline.independent else outline.replications, *cells)
+        self._totals: dict[str, tuple[Statistic, Floats]] = {}
+
+    def add(self, rows: Any, row: Ints, column: Ints) -> None:
+        cell = row * self._shape[2] + column
+        place = (rows["replication"] - 1).astype(np.intp) * self.sizes[0].size + cell
+        self.sizes += np.bincount(place, minlength=self.sizes.size).reshape(self.sizes.shape)
         # Sorted once, every sum is a pass over contiguous runs.
-        key = cell if outline.independent else place
+        key = cell if self.outline.independent else place
         order = np.argsort(key.astype(np.uint16) if key.max() < 2**16 else key, kind="stable")
         starts = np.flatnonzero(np.diff(key[order], prepend=-1))
-        for name, statistic, values in _measures(rows, outline):
+        for name, statistic, values in _measures(rows, self.outline):
             arrays = [part[order].astype(float) for part in values]
             missing = np.isnan(arrays[-1])
             terms = statistic.terms(*arrays)
             terms = [np.where(missing, 0.0, term) for term in terms] if missing.any() else terms
-            _, sums = totals.setdefault(name, (statistic, np.zeros((int(np.prod(shape)), len(terms)))))
+            _, sums = self._totals.setdefault(name, (statistic, np.zeros((int(np.prod(self._shape)), len(terms)))))
             sums[key[order[starts]]] += np.transpose([np.add.reduceat(term, starts) for term in terms])
-    figures, present = {}, np.count_nonzero(sizes.reshape(outline.replications, -1).any(axis=1))
-    for name, (statistic, sums) in totals.items():
-        if name not in _MISHAPS or sums[:, 1].any():
-            figures[name] = _figures(statistic, sums.reshape(*shape, -1), outline, present)
-    return figures | _exposure(outline, _slices(sizes.reshape(-1, groups, bands)), tallies)
+
+    def figures(self, statistic: Statistic, sums: Floats) -> Figures:
+        """From sums by replication, or pooled over them, and slice."""
+        if not self.outline.independent:
+            return over_replications(statistic, sums)
+        # A replay tests the same people in every replication, so they count once.
+        repeats = np.count_nonzero(self.sizes.any(axis=(1, 2))) if self.outline.replayed else 1
+        return over_units(statistic, sums.sum(axis=0) / max(1, repeats))
+
+    def metrics(self, *, stratified: bool = False) -> dict[str, Figures]:
+        """By slice. If the cells are `stratified`, the spread between them is by design, and no part of the error."""
+        found = {}
+        for name, (statistic, sums) in self._totals.items():
+            if name in _MISHAPS and not sums[:, 1].any():
+                continue
+            cells = sums.reshape(*self._shape, -1)
+            figures = found[name] = self.figures(statistic, _slices(cells))
+            if stratified and statistic is not CORRELATION and not (cells[..., 0] == 1).any():
+                within, total = _slices(spread(cells))[0], spread(_slices(cells)[0])
+                found[name] = figures._replace(mcse=figures.mcse * np.sqrt(within / np.where(total > 0, total, 1)))
+        return found
 
 
-def _figures(statistic: Statistic, cells: Floats, outline: Outline, replications: int | np.integer) -> Figures:
-    if not outline.independent:
-        return over_replications(statistic, _slices(cells))
-    # A replay tests the same people in every replication, so they count once.
-    figures = over_units(statistic, _slices(cells)[0] / (replications if outline.replayed else 1))
-    if outline.abilities != "fixed" or statistic is CORRELATION or (cells[..., 0] == 1).any():
-        return figures
-    # The spread between the points of a grid is by design, and no part of the error.
-    within, total = _slices(spread(cells))[0], spread(_slices(cells)[0])
-    return figures._replace(mcse=figures.mcse * np.sqrt(within / np.where(total > 0, total, 1)))
+def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: Columns) -> Iterator[Section]:
+    main, routes = Sums(outline, outline.cells), list(outline.routes)
+    by_route = Sums(outline, (outline.panels, len(routes) + 1))
+    rows: Any
+    for rows in examinees:
+        band = _recoded(rows["ability_band"], outline.bands, len(outline.bands))
+        main.add(rows, _recoded(rows["group"], outline.groups, 0), band)
+        if routes:
+            by_route.add(rows, rows["panel"].astype(np.intp) - 1, _recoded(rows["route"], routes, len(routes)))
+    labels = [*_labels("ability" if outline.knows_theta else "estimate", outline.bands), None]
+    metrics = main.metrics(stratified=outline.independent and outline.abilities == "fixed")
+    metrics |= _exposure(outline, _slices(main.sizes), tallies)
+    yield Section([("", ""), *labels, *(_labels("group", outline.groups) or [None])], metrics)
+    if routes:
+        tested = by_route.sizes.sum(axis=(1, 2))[:, None]
+        for by, levels, metric, counts in route_counts(outline, by_route.sizes):
+            sums = np.stack(np.broadcast_arrays(tested, counts, counts), axis=-1)
+            yield Section(_labels(by, levels), {metric: by_route.figures(SHARE, sums)})
+        panels = _labels("panel", range(1, outline.panels + 1)) if outline.panels > 1 else [None]
+        yield Section([None, *_labels("route", routes), None, *panels], by_route.metrics())
+
+
+def _labels(by: str, levels: Iterable[object]) -> list[tuple[str, str] | None]:
+    return [(by, str(level)) for level in levels]
 
 
 def _exposure(outline: Outline, examinees: Floats, tallies: Any) -> dict[str, Figures]:

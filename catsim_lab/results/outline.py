@@ -33,6 +33,8 @@ class Outline:
     band_cuts: list[float]
     stop_reasons: list[str]
     cut_scores: list[float]
+    routes: dict[str, list[int]]
+    panels: int
     replayed: bool
     levels: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)

@@ -29,6 +29,8 @@ SCHEMAS = {
             "group": _TEXT,
             "ability_band": _TEXT,
             "form": _WHOLE,
+            "panel": _WHOLE,
+            "route": _TEXT,
             "source_id": _TEXT,
             "relaxed": _WHOLE,
             "violations": _WHOLE,
@@ -43,7 +45,7 @@ SCHEMAS = {
     ),
     "responses": _schema(
         {"examinee": _WHOLE, "position": _WHOLE, "item": _TEXT, "score": _WHOLE},
-        {"theta": _NUMBER, "se": _NUMBER, "seconds": _NUMBER, "shadow_test": pa.list_(_TEXT)},
+        {"theta": _NUMBER, "se": _NUMBER, "module": _WHOLE, "seconds": _NUMBER, "shadow_test": pa.list_(_TEXT)},
     ),
     "items": _schema(
         {"item": _TEXT, "times_given": _WHOLE, "model": _TEXT, "D": _NUMBER},

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from catsim_lab.results.blocks import Block, Failure
 from catsim_lab.results.columns import Columns, plain
 from catsim_lab.results.folder import ITEMS
 from catsim_lab.results.manifest import Manifest
-from catsim_lab.results.metrics import COLUMNS_USED, condition_metrics, slice_labels
+from catsim_lab.results.metrics import COLUMNS_USED, condition_metrics
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.parquet import TableWriter, by_condition
 from catsim_lab.results.rows import item_rows
@@ -60,20 +61,20 @@ def summarise(
 
     overall, breakdowns = [], []
     for outline in manifest.conditions:
-        name, labels = outline.condition, slice_labels(outline)
+        name = outline.condition
         head = (name, *outline.levels.values())
         parts: list[Any] = list(runs(name, "tallies"))
         tallies = {
             column: np.concatenate([np.empty(0, np.int32), *(part[column] for part in parts)])
             for column in ("replication", "cell", "row", "count")
         }
-        metrics = condition_metrics(outline, runs(name, "examinees"), tallies)
-        rows = {metric: _rounded(figures) for metric, figures in metrics.items()}
-        for place, label in enumerate(labels):
-            for metric, figures in rows.items():
-                if label and figures[place][0] is not None:
-                    row = (metric, *figures[place])
-                    overall.append((*head, *row)) if place == 0 else breakdowns.append((name, *label, *row))
+        for labels, metrics in condition_metrics(outline, runs(name, "examinees"), tallies):
+            rows = {metric: _rounded(figures) for metric, figures in metrics.items()}
+            for (place, label), (metric, figures) in product(enumerate(labels), rows.items()):
+                if label == ("", "") and figures[place][0] is not None:
+                    overall.append((*head, metric, *figures[place]))
+                elif label and figures[place][0] is not None:
+                    breakdowns.append((name, *label, metric, *figures[place]))
         if failed := len(manifest.failed.get(name, [])):
             overall.append((*head, "failed_replications", failed, None, outline.replications))
         if each is not None:

@@ -16,12 +16,17 @@ from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.pool_files import read_pool, write_pool
 from catsim_lab.irt.priors import Prior
 from catsim_lab.irt.scoring import score
+from catsim_lab.mst import MST
+from catsim_lab.mst.multistage import assemble_panels
+from catsim_lab.mst.recursion import evaluate_mst
+from catsim_lab.mst.routers import Fork, Router
 from catsim_lab.results.loading import Results, load
 from catsim_lab.study.contracts import check_contract
 from catsim_lab.study.study import Study, simulate
 
 __all__ = [
     "CAT",
+    "MST",
     "Assembled",
     "Behaviour",
     "Candidates",
@@ -34,18 +39,22 @@ __all__ = [
     "Examinee",
     "Examinees",
     "ExposureControl",
+    "Fork",
     "InputError",
     "Linear",
     "NotFoundError",
     "Pool",
     "Prior",
     "Results",
+    "Router",
     "Selector",
     "Simulation",
     "Stopper",
     "Study",
     "assemble",
+    "assemble_panels",
     "check_contract",
+    "evaluate_mst",
     "generate_pool",
     "generate_responses",
     "load",

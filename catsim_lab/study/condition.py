@@ -7,9 +7,6 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveInt
 
 # These make their tests, behaviours and estimators known by name.
-import catsim_lab.cat
-import catsim_lab.engine.misfit
-import catsim_lab.irt.guarded  # noqa: F401
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Examinees
@@ -75,6 +72,8 @@ class Condition:
             band_cuts=cuts,
             stop_reasons=setup.test.stop_reasons,
             cut_scores=setup.test.cut_scores,
+            routes=setup.test.route_modules(),
+            panels=setup.test.panel_count(scenario.pool),
             **identity,
         )
         return cls(setup, scenario, outline)
@@ -103,14 +102,15 @@ class Condition:
         return replace(self, first=tuned(self.first)) if self.needs_tuning else self
 
     def with_assembled(self, assembled: Assembled) -> Self:
-        return replace(self, first=replace(self.first, design=self.first.design.with_assembled(assembled)))
+        with located(f"condition {self.name}" if self.outline.levels else ""):
+            return replace(self, first=self.first.with_assembled(assembled))
 
     def scenario(self, replication: int) -> Scenario:
         if not self.setup.pool.varies:
             return self.first
         scenario = self.setup.scenario(self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool))
         if (specification := scenario.design.specification) is not None:
-            scenario = replace(scenario, design=scenario.design.with_assembled(specification.assemble(scenario.pool)))
+            scenario = scenario.with_assembled(specification.assemble(scenario.pool))
         return tuned(scenario)
 
     @property

@@ -20,10 +20,12 @@ from catsim_lab.irt.parameters import DICHOTOMOUS, MODELS
 from catsim_lab.irt.pool import Pool
 from catsim_lab.study.study import Study
 
-ROLES = ("selector", "estimator", "stop", "content", "exposure", "behaviour")
+ROLES = ("selector", "estimator", "stop", "content", "exposure", "router", "behaviour")
 POOLS = {"dichotomous": ("3pl",), "polytomous": ("gpcm", "grm"), "mixed": MODELS}
 
 _EXAMINEES, _LENGTH = 40, 8
+# A router is tried on a 1-2-3 panel, with these thetas for these modules.
+_LEVELS = ((-1.5, [2, 4]), (0, [1, 5]), (1.5, [3, 6]))
 
 
 def sample_pool(each: int, seed: int = 0, models: Sequence[str] = MODELS) -> Pool:
@@ -49,13 +51,21 @@ def check_contract(role: str, component: Any, *, pool: Pool | None = None, **tes
     if role not in ROLES:
         raise InputError(f"There is no role '{role}'. {suggestion(role, ROLES)}")
     examinees = {"n": _EXAMINEES, "groups": {"reference": {}, "focal": {}}}
-    test = ({} if "length" in test else {"max_items": _LENGTH}) | test
+    assembly = {
+        "length": 4,
+        "effort": 0.01,
+        "objective": [{"kind": "max_info", "theta": theta, "modules": modules} for theta, modules in _LEVELS],
+    }
+    base = {"kind": "mst", "design": "1-2-3", "assembly": assembly} if role == "router" else {"max_items": _LENGTH}
+    test = ({} if test.keys() & {"length", "kind"} else base) | test
     (examinees if role == "behaviour" else test)[role] = component
     pools = (
         {"given": pool} if pool else {name: sample_pool(90 // len(models), 0, models) for name, models in POOLS.items()}
     )
     for name, each in pools.items():
         scenario = Study(pool=each, examinees=examinees, test=test).conditions[0].first
+        if (specification := scenario.design.specification) is not None:
+            scenario = scenario.with_assembled(specification.assemble(each))
         _check(tuned(scenario), f"On the {name} pool, the {role}")
 
 

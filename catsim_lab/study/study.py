@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +17,7 @@ from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Examinees
 from catsim_lab.errors import InputError, located, suggestion
 from catsim_lab.irt.pool import Pool
+from catsim_lab.mst.recursion import Evaluation, evaluate_mst
 from catsim_lab.results.loading import Results
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.settings import explained
@@ -160,6 +161,18 @@ class Study:
     def assemble(self) -> dict[str, Assembled]:
         """By condition, what `test.assembly` asks for. With a pool that varies, it is replication 1's."""
         return self._assembled(self.conditions)
+
+    def evaluate(self, theta: Sequence[float]) -> dict[str, Evaluation]:
+        """By condition, the exact evaluation of each multistage test that is routed by number-correct."""
+        suited = [each for each in self.conditions if getattr(each.setup.test, "evaluable", False)]
+        if not suited:
+            raise InputError(
+                f"{self.path or 'Study'}: this takes an MST with the router score_cuts, score_bands or random."
+            )
+        ready = with_assemblies(suited, self._assembled(suited))
+        return {
+            each.name: evaluate_mst(each.first.design, each.first.pool, theta, each.first.true_pool) for each in ready
+        }
 
     def _assembled(self, conditions: list[Condition]) -> dict[str, Assembled]:
         with located(str(self.path or "Study")):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import run_positions
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report
@@ -15,7 +17,8 @@ from catsim_lab.study.condition import Condition
 # Each block is four files, so this keeps a study under a thousand.
 _MOST_BLOCKS = 200
 _BLOCKS_PER_WORKER = 8
-_SHORTEST_SECONDS, _USUAL_SECONDS = 0.05, 1.0
+_SHORTEST_SECONDS, _USUAL_SECONDS, _LONGEST_SECONDS = 0.05, 1.0, 15.0
+_FEWEST_EXAMINEES = 500
 # The summary reads a block's examinees at once.
 _MOST_EXAMINEES = 400_000
 
@@ -29,7 +32,11 @@ def effort(work: Work) -> float:
 def packed(work: Work, jobs: int) -> Iterator[Work]:
     """The work in blocks of about equal effort: large conditions are cut, and small ones share a block."""
     total, wanted = effort(work), _BLOCKS_PER_WORKER * jobs
-    usual = _USUAL_SECONDS if jobs == 1 else min(_USUAL_SECONDS, total / wanted)
+    # Slow tests get longer blocks, since examinees with one history share their work.
+    usual = float(
+        np.clip(_FEWEST_EXAMINEES * max((each.effort for each, _ in work), default=0), _USUAL_SECONDS, _LONGEST_SECONDS)
+    )
+    usual = usual if jobs == 1 else min(usual, total / wanted)
     target = max(total / max(_MOST_BLOCKS, wanted), usual, _SHORTEST_SECONDS)
     block: Work = []
     seconds, examinees = 0.0, 0

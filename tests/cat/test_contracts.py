@@ -8,7 +8,7 @@ from catsim_lab.engine.behaviour import Behaviour
 from tests.samples import AREAS, pool_of
 
 FAMILIES = {"selector": cl.Selector, "estimator": cl.Estimator, "stop": cl.Stopper}
-FAMILIES |= {"content": cl.ContentRule, "exposure": cl.ExposureControl, "behaviour": Behaviour}
+FAMILIES |= {"content": cl.ContentRule, "exposure": cl.ExposureControl, "behaviour": Behaviour, "router": cl.Router}
 TWO = [{"kind": "se", "below": 0.6}, {"kind": "change", "below": 0.3}]
 SHARES = {"column": "area", "targets": AREAS}
 PARAMETERS = {
@@ -23,6 +23,12 @@ PARAMETERS = {
     "restricted": {"max_rate": 0.3},
     "eligibility": {"max_rate": 0.3, "cuts": [0]},
     "sympson_hetter": {"max_rate": 0.3, "examinees": 1000, "cuts": [0]},
+    "theta_cuts": {"cuts": [[0], [-0.5, 0.5]]},
+    "score_cuts": {"cuts": [[3], [4, 8]]},
+    "score_bands": {
+        "bands": [{"modules": {2: 0.3, 3: 0.7}}, {"max": 4, "modules": {4: 1}}, {"min": 5, "modules": {5: 0.5, 6: 0.5}}]
+    },
+    "shares": {"examinees": 500},
     "random_guessing": {"rate": 0.3},
     "slips": {"rate": 0.3, "share": 0.5},
     "warm_up": {"items": 3, "drop": 1},
@@ -44,7 +50,7 @@ def component(kind):
 
 @pytest.mark.parametrize(("role", "kind"), BUILT_IN)
 def test_built_ins(role, kind):
-    assert cl.check_contract(role, component(kind), **TEST) is None
+    assert cl.check_contract(role, component(kind), **{} if role == "router" else TEST) is None
 
 
 @pytest.mark.parametrize("selector", cl.Selector.kinds)

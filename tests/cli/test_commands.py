@@ -118,3 +118,15 @@ def test_assemble():
         "run", "study.toml", status=2
     )
     assert not Path("results").exists()
+
+
+def test_panels_are_assembled_read_back_evaluated_and_summarised():
+    text = SMALL.replace("length = 3", "kind = 'mst'\ndesign = '1-2'\nrouter = { kind = 'score_cuts', cuts = [2] }")
+    Path("study.toml").write_text(text + "assembly = { length = 4, panels = 2 }")
+    command("assemble", "study.toml", "--out", "built")
+    assert list(pd.read_csv("built/panels.csv")) == ["panel", "stage", "module", "item"]
+    Path("given.toml").write_text(text + "panels = 'built/panels.csv'")
+    assembled, given = (cl.Study.from_file(name).run() for name in ("study.toml", "given.toml"))
+    pd.testing.assert_frame_equal(assembled.responses, given.responses)
+    assert "1-3" in command("evaluate", "given.toml", "--theta", 0)
+    assert "panel 2 module 3" in command("summary", "results/given", "--by", "module")

@@ -1,0 +1,166 @@
+"""The router's role, routers that go by information, and users' own."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from catsim_lab.arrays import Bools, Floats, Ints
+from catsim_lab.cat.roles import Selector
+from catsim_lab.cat.weighted_selectors import KL, PosteriorInfo
+from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.plugins import Examinee, Plugin
+from catsim_lab.errors import InputError
+from catsim_lab.irt.interpolation import Curves
+from catsim_lab.irt.pool import Pool
+from catsim_lab.mst.panels import Panels
+from catsim_lab.mst.structure import Structure
+from catsim_lab.settings import Component
+
+
+class Fork(NamedTuple):
+    """The choice before a stage, counted from 0. `allowed` is examinee by module of that stage.
+
+    `panel` counts from 0, and `path` indexes `panels.structure.paths`.
+    """
+
+    panels: Panels
+    stage: int
+    panel: Ints
+    path: Ints
+    allowed: Bools
+
+    @property
+    def modules(self) -> range:
+        """The numbers of the stage's modules."""
+        return self.panels.structure.stages[self.stage]
+
+    def total(self, values: Floats) -> Floats:
+        """From a value per examinee and pool item to the sum over each module."""
+        items = self.panels.by_stage[self.stage][self.panel]
+        return (values[np.arange(len(items))[:, None, None], items] * (items >= 0)).sum(axis=2)
+
+
+def towards(wanted: Ints, modules: int) -> Floats:
+    """Priorities for the module at this place in its stage, or else the next that is allowed above it, or below."""
+    distance = np.arange(modules) - wanted[:, None]
+    return np.where(distance >= 0, -distance, distance - modules).astype(float)
+
+
+class Router(Component):
+    """Says how much each module of the next stage is wanted. A first stage with several modules is drawn at random."""
+
+    role = "router"
+    default_kind = "max_info"
+
+    def priority(self, cohort: Cohort, fork: Fork) -> Floats:
+        """A number per examinee and module of the stage. The highest that is allowed is given."""
+        raise NotImplementedError
+
+    def fit(self, structure: Structure, panels: Panels | None) -> None:
+        """Raises InputError if it does not suit this structure, or these panels once they are known."""
+
+    def chances(self, fork: Fork, scores: Ints) -> Floats:
+        """For a router that goes by number-correct alone: each module's probability after these scores."""
+        raise InputError(
+            f"the router {self.name} does not go by number-correct. Use score_cuts, score_bands or random."
+        )
+
+    def footprint(self, pool: Pool) -> int:
+        return 0
+
+    @property
+    def tuning_examinees(self) -> int:
+        return 0
+
+    def tuned(self, structure: Structure, estimates: Callable[["Router", int], Sequence[Floats]]) -> Self:
+        """`estimates(router, n)` gives, for each stage, the estimates after it of some tuning examinees."""
+        return self
+
+
+class MostInformation(Router):
+    """The module with most Fisher information at the current estimate."""
+
+    kind = "max_info"
+
+    def priority(self, cohort: Cohort, fork: Fork) -> Floats:
+        def sums(theta: Floats) -> Floats:
+            return fork.panels.information(fork.stage, theta).reshape(len(theta), -1)
+
+        curves = fork.panels.cached(("information", fork.stage), lambda: Curves(cohort.pool, sums))
+        return curves.at(cohort.theta).reshape(cohort.size, len(fork.panels), -1)[np.arange(cohort.size), fork.panel]
+
+
+class Summing(Router):
+    """Sums a selector's priorities over each module."""
+
+    @property
+    def selector(self) -> Selector:
+        raise NotImplementedError
+
+    def priority(self, cohort: Cohort, fork: Fork) -> Floats:
+        return fork.total(np.broadcast_to(self.selector.priority(cohort), cohort.available.shape))
+
+    def footprint(self, pool: Pool) -> int:
+        return self.selector.footprint(pool)
+
+
+class PosteriorInformation(Summing):
+    """The module with most Fisher information, averaged over the posterior."""
+
+    kind = "posterior_info"
+
+    @property
+    def selector(self) -> Selector:
+        return PosteriorInfo()
+
+
+class KullbackLeibler(Summing):
+    """The module with most Kullback–Leibler information, as for the selector `kl`."""
+
+    kind = "kl"
+    width: PositiveFloat = 3.0
+
+    @property
+    def selector(self) -> Selector:
+        return KL(width=self.width)
+
+
+class RandomRouter(Router):
+    """Any allowed module, with equal chances."""
+
+    kind = "random"
+
+    def priority(self, cohort: Cohort, fork: Fork) -> Floats:
+        return np.zeros(fork.allowed.shape)
+
+    def chances(self, fork: Fork, scores: Ints) -> Floats:
+        return fork.allowed / fork.allowed.sum(axis=1, keepdims=True)
+
+
+class UserRouter(Plugin, Router):
+    """A function gets one examinee and the numbers of their allowed modules, and returns one of those."""
+
+    methods = ("priority",)
+    arguments: ClassVar[int] = 2
+
+    def priority(self, cohort: Cohort, fork: Fork) -> Floats:
+        if not self.is_function:
+            values = self.checked(
+                self.call("priority", cohort, fork), fork.allowed.shape, "iuf", "a priority per module"
+            )
+            if not np.isfinite(values[fork.allowed]).all():
+                raise self.fault("returned a priority that is not finite")
+            return values.astype(float)
+        values = np.zeros(fork.allowed.shape)
+        for row, allowed in enumerate(fork.allowed):
+            modules = np.array(fork.modules)[allowed].tolist()
+            module = self.call(None, Examinee(cohort, row), modules)
+            if not isinstance(module, int | np.integer) or module not in modules:
+                raise self.fault(f"must return one of the modules {modules}. It returned {module!r:.60}")
+            values[row, module - fork.modules[0]] = 1
+        return values
+
+
+Router.adapter = UserRouter
