@@ -91,6 +91,16 @@ class Blueprint:
         """The items that no test may hold."""
         return self.matrix[self.rows_of("exclude")].sum(axis=0)[: self.items] > 0
 
+    @cached_property
+    def bundle(self) -> Ints:
+        """For each variable, a number that a stimulus shares with its items and with no other."""
+        of_items = np.where(self.stimulus_of < 0, self.stimuli + np.arange(self.items), self.stimulus_of)
+        return np.append(of_items, np.arange(self.stimuli))
+
+    def with_whole_sets(self, marked: Bools) -> Bools:
+        """Rows of marked variables, with the rest of each marked set marked too."""
+        return np.array([np.isin(self.bundle, self.bundle[row]) for row in marked])
+
     def rows_of(self, *kinds: str) -> Ints:
         """The rows of these kinds of constraint that are about items alone."""
         wanted = [

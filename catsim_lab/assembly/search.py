@@ -1,5 +1,6 @@
 """Solving an assembly problem: OR-Tools gives feasibility, bounds and proofs, and swaps give the polish."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from catsim_lab.errors import InputError, NotFoundError
 _FIRST_WORK, _FEASIBILITY_WORK, _PROOF_WORK, _RESOLVE_WORK, _SWAP_WORK = 0.5, 6.0, 1.5, 2.0, 5e8
 _PROVABLE_VARIABLES = 700
 _CLOSE = 1e-6
+_LIGHT = "cp_model_probing_level:0 symmetry_level:0 max_presolve_iterations:1"
+_LOCAL_SEARCH = "use_ls_only:true cp_model_presolve:false"
 
 
 class Solution(NamedTuple):
@@ -77,11 +80,14 @@ def _any_solution(problem: Problem, relaxed: Outcome, effort: float, random: np.
         used = relaxed.x[: problem.slots * problem.blueprint.size].reshape(problem.slots, -1)
         start = np.zeros(len(program.objective))
         start[: used.size] = used.ravel() > 0.5
-        for share in (0, 2):
+        for share, options in product((0, 2), (_LOCAL_SEARCH, _LIGHT)):
             near = (used > 1e-6) | ((used.sum(axis=0) > 1e-6) & (random.random(used.shape) < 0.3))
             near |= random.random(used.shape) < share * used.mean() + 0.01
+            near = problem.blueprint.with_whole_sets(near)
             keep = np.append(near.ravel(), np.ones(len(start) - used.size, bool))
-            outcome = _solve_part(program, np.zeros(len(start)), keep, _FIRST_WORK * effort, start)
+            # A local search cannot tell when to give up, so it gets work in proportion to its size.
+            work = min(_FIRST_WORK, 1e-4 * keep.sum()) if options == _LOCAL_SEARCH else _FIRST_WORK
+            outcome = _solve_part(program, np.zeros(len(start)), keep, work * effort, start, options)
             if outcome.x is not None:
                 return problem.as_solution(outcome.x)
     outcome = solve(program, _FEASIBILITY_WORK * effort)
@@ -95,7 +101,7 @@ def _any_solution(problem: Problem, relaxed: Outcome, effort: float, random: np.
     return problem.as_solution(outcome.x)
 
 
-def _solve_part(program: Program, x: Floats, free: Bools, work: float, hint: Floats) -> Outcome:
+def _solve_part(program: Program, x: Floats, free: Bools, work: float, hint: Floats, options: str = _LIGHT) -> Outcome:
     """Solves for the `free` variables, with the others as in `x`."""
     done, matrix = program.matrix @ np.where(free, 0, x), program.matrix[:, free]
     lower, upper = program.lower - done, program.upper - done
@@ -103,9 +109,7 @@ def _solve_part(program: Program, x: Floats, free: Bools, work: float, hint: Flo
     part = Program(
         program.objective[free], matrix[rows], lower[rows], upper[rows], program.low[free], program.high[free]
     )
-    outcome = solve(
-        part, work, hint=hint[free], options="cp_model_probing_level:0 symmetry_level:0 max_presolve_iterations:1"
-    )
+    outcome = solve(part, work, hint=hint[free], options=options)
     if outcome.x is None:
         return outcome
     whole = x.copy()
@@ -126,9 +130,7 @@ def _resolved(
     rigid = blueprint.has_sets or any(each.kind == "all_or_none" for each in blueprint.constraints)
     if not (rigid or problem.spreads or problem.lengths_vary):
         return chosen
-    # A stimulus and its items are freed together.
-    bundle = np.where(blueprint.stimulus_of < 0, blueprint.stimuli + np.arange(blueprint.items), blueprint.stimulus_of)
-    bundle = np.append(bundle, np.arange(blueprint.stimuli))
+    bundle = blueprint.bundle
     promise, size = reduced[: chosen.size].reshape(chosen.shape), 60.0
     while work > 0:
         blame = sum(np.abs(worst.weights[worst.terms(chosen).argmax()]) for _, worst in problem.goals)
@@ -139,9 +141,9 @@ def _resolved(
         outside = np.where(
             chosen.any(axis=0) & ~chosen[slots].any(axis=0), np.inf, (ranks + 5) * random.random(len(means))[bundle]
         )
-        free[slots] = (outside <= np.sort(outside)[min(int(size), len(outside) - 1)]) | np.isin(
-            bundle, bundle[chosen[slots].any(axis=0)]
-        )
+        free[slots] = (outside <= np.sort(outside)[min(int(size), len(outside) - 1)]) | blueprint.with_whole_sets(
+            chosen[slots]
+        ).any(axis=0)
         x = problem.as_variables(chosen)
         outcome = _solve_part(program, x, np.append(free.ravel(), np.ones(len(x) - free.size, bool)), 0.05, x)
         chosen, work = _better(problem, chosen, outcome.x), work - outcome.work - 0.01

@@ -120,7 +120,9 @@ class KL(Selector):
 
     def priority(self, cohort: Cohort) -> Floats:
         curves = Curves.of(cohort.pool, "log odds", partial(_log_odds, cohort.pool))
-        return _divergence(cohort, _mean_over(curves, cohort.theta, self.width / np.sqrt(np.maximum(cohort.n_items, 1))))
+        return _divergence(
+            cohort, _mean_over(curves, cohort.theta, self.width / np.sqrt(np.maximum(cohort.n_items, 1)))
+        )
 
     def footprint(self, pool: Pool) -> int:
         return 8 * len(pool) * pool.most_categories
