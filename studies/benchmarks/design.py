@@ -43,7 +43,7 @@ def read_design(study: Study) -> Design:
     stops = [_component(rule, "se") for rule in test.get("stop", [])]
 
     items = read_items(study)
-    model, parameters = _parameters(study["pool"], items)
+    model, parameters = item_parameters(study["pool"], items)
     return Design(
         model=model,
         parameters=parameters,
@@ -73,7 +73,7 @@ def read_items(study: Study) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def _parameters(pool: dict[str, Any], items: list[dict[str, str]]) -> tuple[str, list[list[float]]]:
+def item_parameters(pool: dict[str, Any], items: list[dict[str, str]]) -> tuple[str, list[list[float]]]:
     if pool.get("format") == "testdesign":
         only("item model", {item["MODEL"] for item in items}, "GR")
         return "grm", [[float(cell) for cell in list(item.values())[2:] if cell] for item in items]

@@ -1,9 +1,11 @@
 """Each peer's jobs for a study: one per mode that could be its fastest."""
 
+import csv
 import math
+from pathlib import Path
 from typing import Any
 
-from design import UnsupportedError, check_max_info_cat, only, read_design
+from design import UnsupportedError, check_max_info_cat, item_parameters, only, read_design, read_items
 from shadow import is_shadow, read_blueprint, unconstrained
 from workload import Study
 
@@ -67,6 +69,22 @@ def catr_jobs(study: Study) -> list[Job]:
     else:
         parameters = [[*item, 1.0] for item in design.parameters]
     return [{"parameters": parameters, "groups": design.groups, "arguments": arguments}]
+
+
+def mstr_jobs(study: Study) -> list[Job]:
+    """On the first panel, and with MAP whatever the study's estimator, since mstR's EAP is far slower."""
+    test = study["test"]
+    only("test setting", test, "kind design router estimator panels")
+    only("router", [str(test["router"])], "max_info")
+    items = {item["id"]: item for item in read_items(study)}
+    with Path(test["panels"]).open(newline="", encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["panel"] == "1"]
+    stages = {row["module"]: int(row["stage"]) for row in rows}
+    model, parameters = item_parameters(study["pool"], [items[row["item"]] for row in rows])
+    only("item model", [model], "3pl")
+    modules = [[place for place, row in enumerate(rows, 1) if row["module"] == module] for module in stages]
+    bank = [[*item, 1.0] for item in parameters]
+    return [{"parameters": bank, "modules": modules, "stages": list(stages.values()), "method": "BM"}]
 
 
 def testdesign_jobs(study: Study, solver: str) -> list[Job]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from jobs import Job, catr_jobs, mirt_jobs, testdesign_jobs
+from jobs import Job, catr_jobs, mirt_jobs, mstr_jobs, testdesign_jobs
 from measurement import Measurement, RunFailedError, fill
 from process import failure, one_thread_environment
 from workload import Study
@@ -86,6 +86,7 @@ PEERS = {
         jobs=mirt_jobs,
     ),
     "catR": _r_peer(["catR"], "catr_cat.R", catr_jobs),
+    "mstR": _r_peer(["mstR"], "mstr_mst.R", mstr_jobs),
     "TestDesign/Rglpk": _testdesign("Rglpk"),
     "TestDesign/HiGHS": _testdesign("highs"),
 }

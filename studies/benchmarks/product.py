@@ -4,6 +4,8 @@ import csv
 import math
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +24,20 @@ def measure_product(study: Study) -> Measurement:
         usage = measure_process([sys.executable, "-m", "catsim_lab", *arguments], CHECKOUT)
         files = sum(path.is_file() for path in out.rglob("*"))
         return replace(read_run(study, out, usage.cpu_seconds), memory_mb=usage.memory_mb, files=files)
+
+
+@contextmanager
+def after_assembly(study: Study) -> Iterator[Study]:
+    """A multistage study with its panels assembled beforehand, and any other as it is."""
+    test = study["test"]
+    if test["kind"] != "mst":
+        yield study
+        return
+    with tempfile.TemporaryDirectory(prefix="catsim-benchmark-") as folder:
+        arguments = ["assemble", str(stage(study, Path(folder))), "--out", folder]
+        measure_process([sys.executable, "-m", "catsim_lab", *arguments], CHECKOUT)
+        settings = {key: value for key, value in test.items() if key != "assembly"}
+        yield study | {"test": settings | {"panels": str(Path(folder) / "panels.csv")}}
 
 
 def read_run(study: Study, out: Path, cpu_seconds: float) -> Measurement:

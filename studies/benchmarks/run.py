@@ -8,6 +8,7 @@ from pathlib import Path
 
 from comparison import Comparison, compare
 from peer import PEERS
+from product import after_assembly
 from table import format_table
 from workload import MissingDataError, read_goals, read_study
 
@@ -47,7 +48,8 @@ def main() -> int:
             comparisons.append(Comparison(name, goals[name], notes=[str(error)]))
             continue
         print(f"Running {name}", file=sys.stderr)
-        comparisons.append(compare(name, study, goals[name], arguments.repeat, peer_seconds))
+        with after_assembly(study) as ready:
+            comparisons.append(compare(name, ready, goals[name], arguments.repeat, peer_seconds))
 
     print(format_table(comparisons))
     return int(any(comparison.failed or comparison.misses for comparison in comparisons))
