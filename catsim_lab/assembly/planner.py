@@ -15,7 +15,7 @@ from catsim_lab.assembly.solvers import Outcome, Program, Sparse, relax, solve
 
 _EPSILON = 1e-9
 # Duals say little about the items of a stimulus that is left out, so with sets many more come in at once.
-_NEW_COLUMNS, _NEW_COLUMNS_WITH_SETS = 25, 500
+_NEW_COLUMNS, _NEW_COLUMNS_WITH_SETS = 35, 500
 _FIRST_CORE = 24
 _MOST_WORK = 10.0
 _DENSE_CELLS = 2_000_000
@@ -43,6 +43,7 @@ class Planner:
         # A row per variable. Solvers see the variables in the order of their keys, whatever the pool's.
         self._sparse = matrix.T.tocsr()
         self._dense = self._sparse.toarray() if np.prod(matrix.shape) <= _DENSE_CELLS else None
+        self._adding = matrix.min(axis=1).toarray().ravel() >= 0
         self._by_key = np.append(np.argsort(blueprint.pool.keys), np.arange(blueprint.items, blueprint.size))
 
     def _columns(self, variables: Ints) -> Floats:
@@ -62,6 +63,11 @@ class Planner:
         sides = np.where(duals > 0, self.upper, np.where(duals < 0, self.lower, 0.0))
         return reduced, (duals * sides).sum(axis=-1) + (reduced * (fixed | (free & (reduced > 0)))).sum(axis=-1)
 
+    def room_for(self, fixed: Bools) -> Bools:
+        """For stacked tests: False for the variables that would overfill a count which the `fixed` ones have filled."""
+        full = self._adding & ((fixed.astype(float) @ self._sparse) >= self.upper - _EPSILON)
+        return (self._sparse @ full.T.astype(float)).T == 0
+
     def retuned(self, objective: Floats, fixed: Bools, free: Bools, duals: Floats) -> Floats:
         """Stacked duals from earlier plans, with the length's set to its best value for the new objective.
 
@@ -69,7 +75,7 @@ class Planner:
         """
         duals, items = duals.copy(), self.blueprint.items
         duals[:, -1] = 0
-        reduced = np.where(free, self.bounds(objective, fixed, free, duals)[0], -np.inf)[:, :items]
+        reduced = np.where(free, objective - (self._sparse @ duals.T).T, -np.inf)[:, :items]
         room = min(items, max(1, int(self.upper[-1] - fixed[0, :items].sum())))
         duals[:, -1] = np.nan_to_num(np.partition(reduced, items - room, axis=1)[:, items - room], neginf=0)
         return duals
@@ -91,18 +97,22 @@ class Planner:
         `last` is an earlier plan that is still such a test, to start from.
         """
         best = None if last is None else last.chosen
-        using = free.copy()
+        using, shift = free.copy(), np.zeros(len(self.lower))
         if last is not None and best is not None:
+            shift = last.duals * (self.lower == self.upper)
             using &= best | self._leading(self.bounds(objective, fixed, free, last.duals)[0], free & ~best)
         while True:
             variables = self._listed(using)
             program, rows = self._restricted(objective, fixed, variables)
-            relaxed, duals = relax(program, small=True), np.zeros(len(self.lower))
+            # GLOP starts cold. Taking the equalities' last duals out of the objective changes no solution, and
+            # puts its start near the optimum.
+            warm = program._replace(objective=program.objective - self._columns(variables) @ shift)
+            relaxed, duals = relax(warm, small=True), shift.copy()
             if relaxed.status == "infeasible":
                 return Plan(None, duals)
             if relaxed.x is None or relaxed.duals is None:
                 return self._settle(objective, fixed, free, best, duals, gap)
-            duals[rows] = relaxed.duals
+            duals[rows] += relaxed.duals
             # A dual of the wrong sign is rounding, and would make the bound infinite.
             duals[np.isinf(np.where(duals > 0, self.upper, self.lower))] = 0
             reduced, bound = self.bounds(objective, fixed, free, duals)
@@ -117,6 +127,7 @@ class Planner:
             if not better.any():
                 return self._settle(objective, fixed, free, best, duals, gap)
             using |= self._leading(reduced, free & ~using)
+            shift = duals * (self.lower == self.upper)
 
     def _settle(
         self, objective: Floats, fixed: Bools, free: Bools, best: Bools | None, duals: Floats, gap: float

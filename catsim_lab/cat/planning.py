@@ -71,7 +71,7 @@ class Plans:
             return
         planner, stimuli = self.planner, ((0, 0), (0, self.planner.blueprint.stimuli))
         fixed, stands = self.given[rows], self.stands(allowed)[rows]
-        free = np.pad(allowed[rows], stimuli, constant_values=True) & ~fixed
+        free = np.pad(allowed[rows], stimuli, constant_values=True) & ~fixed & planner.room_for(fixed)
         objective = np.pad(self._objective(rows, priority[rows], allowed[rows]), stimuli)
         self._duals[rows] = planner.retuned(objective, fixed, free, self._duals[rows])
         bound = planner.bounds(objective, fixed, free, self._duals[rows])[1]
@@ -81,10 +81,8 @@ class Plans:
         for place in np.flatnonzero(~good).tolist():
             row = rows[place]
             last = Plan(self.chosen[row].copy(), self._duals[row]) if stands[place] else None
-            key = b"".join(
-                part.tobytes()
-                for part in (objective[place], fixed[place], free[place], self.chosen[row], self._duals[row])
-            )
+            inputs = objective[place], fixed[place], free[place], self.chosen[row], self._duals[row]
+            key = b"".join([part.tobytes() for part in inputs])
             if key not in solved:
                 solved[key] = planner.plan(objective[place], fixed[place], free[place], last, gap)
             chosen, self._duals[row], proven = solved[key]
