@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from catsim_lab.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -44,6 +46,9 @@ class Assembled:
 
     def items(self, **where: int) -> list[str]:
         """The ids in one part, such as `items(form=2)`."""
+        for name, value in where.items():
+            if value not in self.layout.get(name, ()):
+                raise InputError(f"These {self.kind} have no {name} {value}. See `.table` for what there is.")
         rows = enumerate(self.layout["item"])
         return [item for row, item in rows if all(self.layout[name][row] == value for name, value in where.items())]
 

@@ -80,6 +80,10 @@ class Constraint(Scoped):
             raise ValueError(f"`where` is for sums and means; put the condition after `{self.kind} =`")
         if self.per is not None and self.kind in ("include", "exclude", "order"):
             raise ValueError(f"`{self.kind}` takes no `per`")
+        if self.kind == "order" and (self.forms or self.modules or self.routes or self.together):
+            raise ValueError("an `order` holds within every form or module; remove what limits it to some")
+        if self.together and self.kind not in BOUNDED:
+            raise ValueError(f"`together` is for counts, sums and means, not for `{self.kind}`")
         if self.per_stimulus and self.of == "stimuli":
             raise ValueError('per = "stimulus" is about the items of each; remove `of`')
         return self

@@ -11,8 +11,9 @@ from catsim_lab.arrays import Bools
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.assembly.blueprint import Blueprint
 from catsim_lab.assembly.constraints import Scoped
-from catsim_lab.assembly.problem import Unit
+from catsim_lab.assembly.problem import Problem, Unit
 from catsim_lab.assembly.specification import Lengths, Limit, Specification, in_order, numbered, pooled
+from catsim_lab.errors import InputError
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import explained
 
@@ -41,14 +42,19 @@ class Forms(Specification):
             raise ValueError("`ring` is about `overlap`; give that too")
         for scope in (*self.constraints, *self.objective):
             scope.refuse_other_than("forms")
-        if self.longest == np.inf:
-            raise ValueError("give the forms' `length`")
+        if any(length.min < 1 for length in self.length):
+            raise ValueError("a form's length is at least 1")
         return self
 
     @property
     def longest(self) -> float:
-        counts = [each.bounds[1] for each in self.constraints if each.is_length and not each.forms]
-        return min([max((length.bounds[1] for length in self.length), default=np.inf), *counts])
+        longest = np.resize([length.bounds[1] for length in self.length] or np.inf, self.forms).astype(float)
+        for each in (each for each in self.constraints if each.is_length):
+            these = np.isin(np.arange(1, self.forms + 1), each.forms) | (not each.forms)
+            longest[these] = np.minimum(longest[these], each.bounds[1])
+        if longest.max() == np.inf:
+            raise InputError("give the forms' `length`, or a constraint on the count of all items.")
+        return float(longest.max())
 
     @property
     def lengths_vary(self) -> bool:
@@ -70,6 +76,11 @@ class Forms(Specification):
             weights[[link, (link + 1) % self.forms], self.forms + link] = 1
         weights[:, self.forms + self._links :] = 1
         return [Unit(f"form {number}", row) for number, row in enumerate(weights, 1)]
+
+    def problem(self, pool: Pool) -> Problem:
+        if self.longest < 1:
+            raise InputError("the constraints leave a form no item. Raise the count.")
+        return super().problem(pool)
 
     def deliveries(self) -> list[Unit]:
         return self._forms

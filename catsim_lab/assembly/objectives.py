@@ -85,7 +85,7 @@ class Relative(Objective):
 
 
 class Absolute(Objective):
-    target: Numbers
+    target: Annotated[list[Annotated[float, Field(ge=-1e7, le=1e7)]], ONE_OR_MORE]
     """One value, or one per theta."""
     below: NonNegativeFloat | None = None
     """The most that a sum may fall short."""

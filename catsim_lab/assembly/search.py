@@ -1,5 +1,6 @@
 """Solving an assembly problem: OR-Tools gives feasibility, bounds and proofs, and swaps give the polish."""
 
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -29,6 +30,13 @@ class Solution(NamedTuple):
 
 def search(problem: Problem, effort: float, seed: int) -> Solution:
     """Raises InputError if the constraints conflict, and NotFoundError if the effort finds no solution."""
+    # Solvers' tolerances are absolute, so the objective is brought to a size of about 1.
+    unit = sum(weight * np.abs(worst.coefficients).max() for weight, worst in problem.goals) or 1.0
+    found = _search(replace(problem, goals=[(weight / unit, worst) for weight, worst in problem.goals]), effort, seed)
+    return Solution(found.chosen, found.value * unit, found.bound * unit)
+
+
+def _search(problem: Problem, effort: float, seed: int) -> Solution:
     random, natural = np.random.default_rng(seed), problem.program(whole=False)
     relaxed = relax(natural)
     if relaxed.status == "infeasible":
@@ -36,7 +44,7 @@ def search(problem: Problem, effort: float, seed: int) -> Solution:
     chosen, bound = _any_solution(problem, relaxed, effort, random), -relaxed.bound if problem.goals else 0.0
 
     def settled() -> bool:
-        return problem.value(chosen) <= bound + _CLOSE * max(1, abs(bound))
+        return problem.value(chosen) <= bound + _CLOSE
 
     def swapped(work: float) -> Bools:
         start = chosen.size
@@ -51,7 +59,7 @@ def search(problem: Problem, effort: float, seed: int) -> Solution:
         """Turning a variable costs the bound its reduced cost, so only the cheap ones can turn."""
         nonlocal chosen, bound
         x, gap = problem.as_variables(chosen), problem.value(chosen) + relaxed.bound
-        free = np.append(np.abs(reduced[: chosen.size]) <= gap + 1e-7, np.ones(len(x) - chosen.size, bool))
+        free = np.append(np.abs(reduced[: chosen.size]) <= gap + _CLOSE, np.ones(len(x) - chosen.size, bool))
         if not settled() and free.sum() <= _PROVABLE_VARIABLES:
             outcome = _solve_part(program, x, free, _PROOF_WORK * effort, x)
             chosen = _better(problem, chosen, outcome.x)

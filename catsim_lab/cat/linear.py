@@ -54,6 +54,8 @@ class Linear(FixedDesign):
         return min((length.min for length in self.assembly.length), default=1) if self.assembly else self.longest(pool)
 
     def check(self, pool: Pool) -> None:
+        with located("test.assembly"):
+            self.longest(pool)
         with located("test.items"):
             counts = np.bincount(pool.rows(self.items or []), minlength=1)
             if counts.max() > 1:

@@ -10,6 +10,7 @@ from catsim_lab.assembly.planner import Plan, Planner
 from catsim_lab.assembly.problem import Problem
 from catsim_lab.assembly.search import conflict
 from catsim_lab.engine.cohort import Cohort
+from catsim_lab.errors import InputError
 from catsim_lab.irt.pool import Pool
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ def refuse_conflicts(test: "CAT", pool: Pool) -> None:
     planner = planner_of(test, pool)
     blueprint, one = planner.blueprint, np.ones(1)
     fixed = np.isin(np.arange(blueprint.size), pool.rows(test.first_items))
+
+    if test.first_items and (blueprint.has_sets or any(each.kind == "order" for each in blueprint.constraints)):
+        raise InputError("`first_items` would break into the sets or the order. Use an `include` constraint instead.")
 
     def impossible() -> bool:
         plan = planner.plan(np.pad(pool.information(0.0), (0, blueprint.stimuli)), fixed, ~fixed, None, 1.0)

@@ -4,12 +4,15 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import catsim_lab
-from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report
+from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report, listing
+
+if TYPE_CHECKING:
+    from catsim_lab.study.study import Study
 
 app = typer.Typer(
     help="Simulation studies of adaptive tests. Start with `catsim-lab new`.",
@@ -105,6 +108,11 @@ def replay(
     print(table.drop(columns=["condition", "replication"], errors="ignore").to_string(index=False, max_rows=200))
 
 
+def _note_varying(plan: "Study") -> None:
+    if any(condition.setup.pool.varies for condition in plan.conditions):
+        print("The pool differs between replications. This is for replication 1 alone.")
+
+
 @app.command()
 def assemble(study: StudyFile, out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables go.")]) -> None:
     """Assemble a study's forms or panels, without running it."""
@@ -114,12 +122,17 @@ def assemble(study: StudyFile, out: Annotated[Path, typer.Option(metavar="DIR", 
 
     if out.is_file() or (out / MANIFEST).exists():
         raise InputError(f"--out {out} is a file, or holds a study's results. Choose another folder.")
-    assembled = Study.from_file(study, examinees={"n": 1}).assemble()
+    plan = Study.from_file(study, examinees={"n": 1})
+    assembled = plan.assemble()
     if not assembled:
         raise InputError(f"{study} has nothing to assemble. Add a section [test.assembly].")
     if len(set(map(id, assembled.values()))) == 1:
         assembled = dict(list(assembled.items())[:1])
     out.mkdir(parents=True, exist_ok=True)
+    for name in {"forms", "panels"} - {each.kind for each in assembled.values()}:
+        if (out / f"{name}.csv").exists():
+            raise InputError(f"--out {out} holds {name}.csv from another assembly. Choose another folder.")
+    _note_varying(plan)
     files = write_tables(out, assembled, by_condition=len(assembled) > 1)
     for condition, each in assembled.items():
         quality = f"{each.status}: objective {each.objective:.6g}, bound {each.bound:.6g}, gap {each.gap:.3g}"
@@ -135,7 +148,12 @@ def evaluate(
     """Work out the route probabilities, bias and SE of a multistage test exactly."""
     from catsim_lab.study.study import Study
 
-    for condition, found in Study.from_file(study, examinees={"n": 1}).evaluate(theta or range(-3, 4)).items():
+    plan = Study.from_file(study, examinees={"n": 1})
+    evaluated = plan.evaluate(theta or range(-3, 4))
+    _note_varying(plan)
+    if skipped := [each.name for each in plan.conditions if each.name not in evaluated]:
+        print(f"Skipped, as they do not route by number-correct: {listing(skipped)}\n")
+    for condition, found in evaluated.items():
         shares = found.routes.pivot_table("probability", "theta", "route")
         print(f"{condition}, scored by {found.estimator}")
         print(found.errors.join(shares, on="theta").to_string(index=False, float_format="{:.3f}".format), end="\n\n")

@@ -27,11 +27,11 @@ from catsim_lab.irt.distributions import proportions
 from catsim_lab.mst.panels import Panels
 from catsim_lab.mst.routers import Fork, Router, towards
 from catsim_lab.mst.structure import Patterns, Structure, fitting, route_name
-from catsim_lab.settings import Cuts, Settings
+from catsim_lab.settings import Cuts, Settings, listed
 
 
 def _per_stage(value: Any) -> Any:
-    value = value if isinstance(value, list | tuple | dict) else [value]
+    value = value if isinstance(value, dict) else listed(value)
     return value if isinstance(value, dict) or any(isinstance(part, list | tuple) for part in value) else [value]
 
 
@@ -46,6 +46,11 @@ def _for_stage(
     if len(values) != (wanted := len(structure.stages[stage]) - fewer):
         raise InputError(f"stage {stage + 1} takes {wanted} {what}, not {len(values)}. Give a list per stage.")
     return values
+
+
+def _breadth(entry: tuple[object, object]) -> int:
+    """A key with fewer wildcards overrides one with more."""
+    return 99 if entry[0] == "all" else str(entry[0]).count("*")
 
 
 def _by_cuts(values: Array, cuts: Floats, modules: int) -> Floats:
@@ -68,7 +73,11 @@ class GivenCuts(Router):
         table = np.full((len(structure.paths), max(map(len, structure.stages))), np.inf)
         forks = [structure.paths[place] for place in structure.forks()]
         named = (
-            {path: cuts for key, cuts in self.cuts.items() for path in fitting([str(key)], forks)}
+            {
+                path: cuts
+                for key, cuts in sorted(self.cuts.items(), key=_breadth, reverse=True)
+                for path in fitting([str(key)], forks)
+            }
             if isinstance(self.cuts, dict)
             else None
         )

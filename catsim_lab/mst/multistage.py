@@ -49,6 +49,10 @@ class MST(FixedDesign, Structure):
     def specification(self) -> PanelSpecification | None:
         if self.assembly is None:
             return None
+        if any(each.kind == "order" for each in self.constraints):
+            raise InputError(
+                "test.constraints: assembly can order items only within modules. Move `order` under test.assembly."
+            )
         given = {name: getattr(self.assembly, name) for name in self.assembly.model_fields_set}
         given["constraints"] = [*self.assembly.constraints, *(each.replace(routes="all") for each in self.constraints)]
         with explained("test.assembly"):

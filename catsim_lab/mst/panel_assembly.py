@@ -45,6 +45,8 @@ class PanelAssembly(Specification):
 
     @model_validator(mode="after")
     def _scoped(self) -> Self:
+        if (self.max_use_in_panel or 0) > self.max_use:
+            raise ValueError("max_use counts over all panels, so raise it to at least max_use_in_panel")
         for scope in (*self.constraints, *self.objective):
             scope.refuse_other_than("modules", "routes")
         return self
@@ -82,6 +84,9 @@ class PanelSpecification(PanelAssembly):
             [np.sum([self._module_bounds(module) for module in route], axis=0) for route in self.structure.open_routes]
         )
         low, high = self.length[0].bounds if self.length and self.kind == "top_down" else (0, np.inf)
+        for each in (each for each in self.constraints if each.is_length and not each.modules):
+            if each.routes == ["all"] or (self.kind == "top_down" and not each.routes):
+                low, high = max(low, each.bounds[0]), min(high, each.bounds[1])
         return max(low, totals[:, 0].min()), min(high, totals[:, 1].max())
 
     @property

@@ -53,6 +53,8 @@ class Panels:
     def read(cls, source: Any, pool: Pool, structure: Structure) -> "Panels":
         """From a table with `module`, `item` and, if there are several, `panel`. Any `stage` is checked."""
         table = as_table(source, name="the panels", expect=("panel", "stage", "module", "item"))
+        if table.find("condition") and len(set(table.text("condition").tolist())) > 1:
+            raise InputError(f"{table.source} holds the panels of several conditions. Keep the rows of one.")
         modules, ids = table.numbers("module"), table.text(table.require("item", "id")).tolist()
         panels, stages = (table.numbers(name) if table.find(name) else None for name in ("panel", "stage"))
         found: dict[tuple[int, int], list[int]] = {}

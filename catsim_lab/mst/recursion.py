@@ -96,13 +96,15 @@ def evaluate_mst(
     )
     if not isinstance(test, MST):
         raise InputError('Exact evaluation is for multistage tests. Set kind = "mst".')
+    if not np.isfinite(theta).all():
+        raise InputError("Every theta must be a finite number.")
     if test.specification is not None and test.assembled is None:
         test = test.with_assembled(test.specification.assemble(pool))
     test.check(pool)
     panels, routes, moments = test.panels_in(pool), [], np.zeros((2, len(theta)))
-    estimator = _estimator(test, panels)
+    estimator, truth = _estimator(test, panels), pool if true_pool is None else true_pool.take(true_pool.rows(pool.ids))
     for panel in range(len(panels)):
-        for route, totals in _endings(test, panels, true_pool or pool, panel, theta, 0, np.ones((len(theta), 1))):
+        for route, totals in _endings(test, panels, truth, panel, theta, 0, np.ones((len(theta), 1))):
             items = panels.on_path(panel, route)
             tops = pool.n_categories[items] - 1
             # Any pattern stands for all with its sum.

@@ -294,3 +294,31 @@ def test_each_redrawn_pool_gets_its_own_form():
         .items
     )
     assert ((items.groupby("replication")["a"].rank(ascending=False) <= 3) == (items["times_given"] == 2)).all()
+
+
+def test_the_size_of_the_weights_changes_nothing():
+    plain, tiny = (
+        cl.assemble(
+            XXIRT, forms=3, length=8, objective={"kind": "max_info", "theta": FIVE, "weight": weight}, effort=0.05
+        )
+        for weight in (1, 1e-7)
+    )
+    assert (tiny.status, tiny.objective) == (plain.status, pytest.approx(1e-7 * plain.objective, rel=0.005))
+
+
+def test_the_length_can_come_from_the_tests_constraints():
+    test = {"kind": "linear", "assembly": {"forms": 2}, "constraints": {"count": "all", "min": 6, "max": 6}}
+    assert set(cl.simulate(test, XXIRT, 5).examinees["n_items"]) == {6}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "give the forms' `length`"),
+        ({"length": 0}, "at least 1"),
+        ({"length": 3, "constraints": {"order": "time", "forms": 1}}, "every form"),
+    ],
+)
+def test_senseless_specifications(settings, message):
+    with pytest.raises(cl.InputError, match=message):
+        cl.assemble(XXIRT, **settings)

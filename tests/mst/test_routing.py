@@ -291,3 +291,10 @@ def test_simulation_agrees_with_the_recursion(pool, estimator, router):
     for row in exact.routes.itertuples():
         error = np.sqrt(row.probability * (1 - row.probability) / 10_000)
         assert shares.get((row.theta, row.route), 0) == pytest.approx(row.probability, abs=4 * error + 1e-4)
+
+
+def test_the_true_pool_is_matched_by_id_and_a_named_path_beats_a_wildcard():
+    test = mst({"kind": "score_cuts", "cuts": {"1": [4], "1-2": [0, 99], "1-*": [98, 99]}})
+    plain, given = (cl.evaluate_mst(test, MIXED, 0, true) for true in (None, MIXED.take(np.arange(36)[::-1])))
+    pd.testing.assert_frame_equal(plain.errors, given.errors)
+    assert plain.routes.query("probability > 0")["route"].tolist() == ["1-2-5", "1-3-4"]
