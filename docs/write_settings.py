@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from catsim_lab.analysis.options import Bounds, Priors
 from catsim_lab.assembly.constraints import Constraint
 from catsim_lab.assembly.forms import Forms
 from catsim_lab.assembly.objectives import Objective
@@ -23,6 +24,7 @@ from catsim_lab.mst.panel_assembly import DecisionPoint, PanelAssembly
 from catsim_lab.settings import Component, Settings
 from catsim_lab.study import api
 from catsim_lab.study.condition import Setup
+from catsim_lab.study.pilot import Pilot
 from catsim_lab.study.pools import PoolSource
 
 SECTIONS: dict[str, type[Settings]] = {
@@ -30,6 +32,9 @@ SECTIONS: dict[str, type[Settings]] = {
     "[pool]": PoolSource,
     "pool.generate": Recipe,
     "pool.error": CalibrationError,
+    "pool.pilot": Pilot,
+    "A calibration's priors": Priors,
+    "A calibration's bounds": Bounds,
     "[examinees]": Examinees,
     "examinees.groups.NAME": Group,
     "examinees.covariates.NAME": Covariate,
@@ -52,6 +57,7 @@ FAMILIES: dict[str, type[Component]] = {
     "Content rules": api.ContentRule,
     "Exposure controls": api.ExposureControl,
     "Routers": api.Router,
+    "Analyses": api.Analysis,
     "Objectives": Objective,
     "Behaviours": Behaviour,
     "Distributions": Distribution,

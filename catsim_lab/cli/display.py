@@ -73,7 +73,19 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
     present = list(dict.fromkeys(record["metric"] for record in records))
     for name in set(metrics or ()) - {"all", *present}:
         raise InputError(f"--metric {name}: this study has no such metric. {suggestion(name, present)}")
-    wanted = [name for name in metrics or ("share", "exposure", *_HEADLINE, *_NOTEWORTHY) if name in present]
+    wanted = [
+        name
+        for name in metrics
+        or (
+            "share",
+            "exposure",
+            "convergence_rate",
+            *(("correlation", "coverage") if by == "analysis" else ()),
+            *_HEADLINE,
+            *_NOTEWORTHY,
+        )
+        if name in present
+    ]
     wanted = present if "all" in (metrics or ()) else wanted
     cells: dict[tuple[str, ...], dict[str, str]] = {}
     for record in records:
@@ -86,6 +98,9 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
         _print_table([*labels, *wanted], rows, len(labels), whole=bool(metrics or by))
     if not by and any(each.routes for each in manifest.conditions):
         print("For route shares and module exposure, give `catsim-lab summary` the option --by route or --by module.")
+    if not by and "analysis" in results.metrics.breakdowns["by"]:
+        show_results(results, None, "analysis")
+        return
     if not results.finished:
         print(
             f"UNFINISHED: {results.examinees_done:,} of {results.examinees_planned:,} tests are done. "

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -83,7 +83,7 @@ def summary(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
     metric: Annotated[list[str] | None, typer.Option(help="A metric to show, or `all`. Can be repeated.")] = None,
     by: Annotated[
-        str | None, typer.Option(help="Break the metrics down by ability, group, route, module or panel.")
+        str | None, typer.Option(help="Break the metrics down by ability, group, route, module, panel or analysis.")
     ] = None,
 ) -> None:
     """Print the metrics of a results folder."""
@@ -181,6 +181,45 @@ def score(
         raise InputError(f"--out {out} is one of the input files. Choose another name.")
     estimator = estimator_of(method, prior_mean, prior_sd, bounds)
     print(score_file(responses, read_pool(pool, D=D, format=format, model=model), estimator, id, out))
+
+
+@app.command()
+def calibrate(
+    responses: Annotated[Path, typer.Argument(help="A column per item, or the columns examinee, item, score.")],
+    model: Annotated[
+        str, typer.Option(help="rasch, 1pl, 2pl, 3pl, pcm, rsm, gpcm or grm; or one per item, with commas.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")],
+    method: Annotated[str, typer.Option(help="mmle, jmle or cml.")] = "mmle",
+    D: Annotated[float, typer.Option("--D", help="The scaling constant.")] = 1.0,
+    id: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of examinee ids.")] = None,
+    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Gives each group its own mean and SD.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="No item. Can be repeated.")] = None,
+    anchors: Annotated[Path | None, typer.Option(metavar="FILE", help="A pool of items that stay fixed.")] = None,
+    priors: Annotated[str | None, typer.Option(help="flat or xxirt. Default: priors for the 3PL only.")] = None,
+    lowest_score: Annotated[int, typer.Option(min=0, help="It is subtracted from every score.")] = 0,
+    max_iterations: int = 500,
+) -> None:
+    """Estimate item parameters from recorded answers."""
+    from catsim_lab.analysis.calibration import calibrate
+    from catsim_lab.analysis.fit import FILES
+    from catsim_lab.irt.pool_files import read_pool
+
+    inputs = [file.resolve() for file in (responses, anchors) if file]
+    ours = (out / "fit.json").exists()
+    for file in (out / name for name in FILES):
+        if out.is_file() or file.resolve() in inputs or (file.exists() and not ours):
+            raise InputError(f"--out {out} would overwrite {file}. Choose another folder.")
+    fixed = anchors and read_pool(anchors, D=D)
+    given = {"id": id, "group": group, "ignore": ignore or (), "lowest_score": lowest_score, "method": method}
+    more: dict[str, Any] = given | {"max_iterations": max_iterations} | ({"priors": priors} if priors else {})
+    fit = calibrate(responses, model.split(","), D=D, anchors=fixed, **more)
+    fit.write(out)
+    print(
+        f"{len(fit.pool):,} items, {len(fit.answers):,} examinees: log-likelihood {fit.log_likelihood:,.2f}, AIC {fit.aic:,.2f}, BIC {fit.bic:,.2f}"
+    )
+    print(*fit.notes, f"Wrote {', '.join(FILES)} to {out}", sep="\n")
+    raise typer.Exit(0 if fit.converged else 1)
 
 
 def main() -> None:

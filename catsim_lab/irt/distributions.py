@@ -28,6 +28,10 @@ class Distribution(Component):
         """A value for each draw in (0, 1). `index` numbers the draws from 0."""
         raise NotImplementedError
 
+    def log_density(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """For a prior: the log density, up to a constant, and its first two derivatives."""
+        raise NotImplementedError
+
     @classmethod
     def _build(cls, value: Any, handler: ValidatorFunctionWrapHandler, context: Any) -> Any:
         if cls is Distribution and isinstance(value, int | float | list | tuple | np.ndarray | np.number):
@@ -59,6 +63,25 @@ class Normal(Distribution):
         low, high = self._kept
         return self.mean + self.sd * normal_quantile((low + (high - low) * uniform).clip(1e-300, 1 - 1e-16))
 
+    def log_density(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        z = (x - self.mean) / self.sd
+        return -z * z / 2, -z / self.sd, np.full(x.shape, -(self.sd**-2))
+
+
+class LogitNormal(Distribution):
+    """A value whose logit is normal. As a prior it is that normal density of the logit, as in mirt."""
+
+    kind = "logit_normal"
+    mean: float
+    sd: PositiveFloat
+
+    def draw(self, uniform: Floats, index: Ints) -> Array:
+        return 1 / (1 + np.exp(-self.mean - self.sd * normal_quantile(uniform)))
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        z, rate = (np.log(x / (1 - x)) - self.mean) / self.sd, 1 / (self.sd * x * (1 - x))
+        return -z * z / 2, -z * rate, -rate * rate * (1 - z * self.sd * (1 - 2 * x))
+
 
 class LogNormal(Distribution):
     """A value whose logarithm is normal, rounded to `decimals` if that is given."""
@@ -71,6 +94,10 @@ class LogNormal(Distribution):
     def draw(self, uniform: Floats, index: Ints) -> Array:
         values = np.exp(self.meanlog + self.sdlog * normal_quantile(uniform))
         return values if self.decimals is None else values.round(self.decimals)
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        z = (np.log(x) - self.meanlog) / self.sdlog
+        return -z * z / 2 - np.log(x), -(1 + z / self.sdlog) / x, (1 + z / self.sdlog - self.sdlog**-2) / x**2
 
 
 class Uniform(Distribution):
@@ -101,6 +128,10 @@ class Beta(Distribution):
         from scipy.special import betaincinv
 
         return betaincinv(self.alpha, self.beta, uniform)
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        p, q = self.alpha - 1, self.beta - 1
+        return p * np.log(x) + q * np.log1p(-x), p / x - q / (1 - x), -p / x**2 - q / (1 - x) ** 2
 
 
 class Grid(Distribution):

@@ -11,8 +11,8 @@ from catsim_lab.errors import InputError, suggestion
 from catsim_lab.irt.pool import Pool
 from catsim_lab.tables import Table, as_table
 
-_ID_COLUMNS = ("examinee", "id", "")
-_ALWAYS_ATTRIBUTES = ("group", "true_theta", "prior_mean", "prior_sd", "start_theta")
+ID_COLUMNS = ("examinee", "id", "")
+ALWAYS_ATTRIBUTES = ("group", "true_theta", "prior_mean", "prior_sd", "start_theta")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ def read_responses(source: Any, pool: Pool, *, id: str | None = None, keep: tupl
         raise InputError(f"{table.source} has no answers. Add a row per examinee below the header.")
     names = {item.casefold(): row for row, item in enumerate(pool.ids.tolist())}
     names |= {item: row for row, item in enumerate(pool.ids.tolist())}
-    id_column = table.require(id) if id else table.find(*(name for name in _ID_COLUMNS if name not in names))
-    kept = {name.casefold() for name in (*keep, *_ALWAYS_ATTRIBUTES)}
+    id_column = table.require(id) if id else table.find(*(name for name in ID_COLUMNS if name not in names))
+    kept = {name.casefold() for name in (*keep, *ALWAYS_ATTRIBUTES)}
     if table.find("item") is not None and "item" not in names:
         return _from_long(table, pool, names, id_column or table.require("examinee"), kept)
     return _from_wide(table, pool, names, id_column, kept)

@@ -99,6 +99,10 @@ class Results:
     def items(self) -> "pd.DataFrame":
         return self.table("items")
 
+    @cached_property
+    def estimates(self) -> "pd.DataFrame":
+        return self.table("estimates")
+
     def table(self, name: str, columns: list[str] | None = None, **where: Any) -> "pd.DataFrame":
         """Part of a table, without reading the rest: `table("responses", replication=1, examinee=[1, 2])`.
 
@@ -117,7 +121,11 @@ class Results:
             wanted &= ds.field(column).isin(
                 np.atleast_1d(values).astype(str if schema.field(column).type == "string" else object).tolist()
             )
-        keys = [key for key in ("condition", "replication", "examinee") if key in schema.names]
+        keys = [
+            key
+            for key in ("condition", "replication", "examinee")
+            if key in schema.names and not schema.field(key).nullable
+        ]
         files = sorted(map(str, (self.folder / name).glob("[!.]*.parquet")))
         frame = (
             ds.dataset(files, schema=schema)

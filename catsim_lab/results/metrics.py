@@ -42,7 +42,7 @@ COLUMNS_USED = [
     "person_fit",
 ]
 
-_Z95 = 1.959963984540054
+Z95 = 1.959963984540054
 # lz* below this is the lowest 5% of fitting examinees.
 _FIT_LIMIT = -1.6448536269514722
 # Listed only where they are not zero.
@@ -63,7 +63,7 @@ def _measures(rows: Any, outline: Outline) -> Iterator[tuple[str, Statistic, tup
         yield "bias", MEAN, (error,)
         yield "rmse", ROOT_MEAN_SQUARE, (error,)
         yield "correlation", CORRELATION, (truth, theta)
-        yield "coverage", SHARE, (np.where(np.isnan(se), np.nan, np.abs(error) <= _Z95 * se),)
+        yield "coverage", SHARE, (np.where(np.isnan(se), np.nan, np.abs(error) <= Z95 * se),)
     if outline.cut_scores:
         yield from _classification(
             rows["decision"].astype(float), truth if outline.knows_theta else None, outline.cut_scores

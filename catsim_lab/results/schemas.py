@@ -51,10 +51,15 @@ SCHEMAS = {
         {"item": _TEXT, "times_given": _WHOLE, "model": _TEXT, "D": _NUMBER},
         PARAMETERS | {f"true_{name}": kind for name, kind in PARAMETERS.items()},
     ),
+    "estimates": _schema(
+        {"analysis": _TEXT},
+        {"item": _TEXT, "examinee": _WHOLE, "parameter": _TEXT}
+        | {"true": _NUMBER, "estimate": _NUMBER, "se": _NUMBER, "p": _NUMBER, "converged": _FLAG},
+    ),
     # Partial counts of items given, which add up across blocks. `cell` codes the group and the
     # ability band, and `row` is the item's row in the pool.
     "tallies": _schema({"cell": _WHOLE, "row": _WHOLE, "count": _WHOLE}, {}),
 }
 
-BLOCK_TABLES = ("examinees", "responses", "tallies")
+BLOCK_TABLES = ("examinees", "responses", "estimates", "tallies")
 """The tables that every block of work adds a file to."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from catsim_lab.arrays import Array
 from catsim_lab.irt.pool import Pool
 from catsim_lab.results.blocks import Block, Failure
 from catsim_lab.results.columns import Columns, plain
+from catsim_lab.results.estimates import recovery
 from catsim_lab.results.folder import ITEMS
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.metrics import COLUMNS_USED, condition_metrics
@@ -68,7 +69,10 @@ def summarise(
             column: np.concatenate([np.empty(0, np.int32), *(part[column] for part in parts)])
             for column in ("replication", "cell", "row", "count")
         }
-        for labels, metrics in condition_metrics(outline, runs(name, "examinees"), tallies):
+        for labels, metrics in chain(
+            condition_metrics(outline, runs(name, "examinees"), tallies),
+            recovery(runs(name, "estimates"), outline.replications),
+        ):
             rows = {metric: _rounded(figures) for metric, figures in metrics.items()}
             for (place, label), (metric, figures) in product(enumerate(labels), rows.items()):
                 if label == ("", "") and figures[place][0] is not None:

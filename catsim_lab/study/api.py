@@ -1,5 +1,9 @@
 """The names that `import catsim_lab` offers."""
 
+from catsim_lab.analysis.analyses import Analysis, Sample
+from catsim_lab.analysis.calibration import calibrate
+from catsim_lab.analysis.fit import Fit
+from catsim_lab.analysis.linking import link
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.assembly.forms import assemble
 from catsim_lab.cat import CAT, Linear
@@ -27,6 +31,7 @@ from catsim_lab.study.study import Study, simulate
 __all__ = [
     "CAT",
     "MST",
+    "Analysis",
     "Assembled",
     "Behaviour",
     "Candidates",
@@ -39,6 +44,7 @@ __all__ = [
     "Examinee",
     "Examinees",
     "ExposureControl",
+    "Fit",
     "Fork",
     "InputError",
     "Linear",
@@ -47,16 +53,19 @@ __all__ = [
     "Prior",
     "Results",
     "Router",
+    "Sample",
     "Selector",
     "Simulation",
     "Stopper",
     "Study",
     "assemble",
     "assemble_panels",
+    "calibrate",
     "check_contract",
     "evaluate_mst",
     "generate_pool",
     "generate_responses",
+    "link",
     "load",
     "read_pool",
     "score",

@@ -4,16 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, PositiveInt
+
+from catsim_lab.analysis.analyses import Analysis, Sample
 
 # These make their tests, behaviours and estimators known by name.
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Examinees
+from catsim_lab.engine.record import Record
 from catsim_lab.engine.scenario import Process, Scenario
 from catsim_lab.engine.simulation import mean_wave, tuned
-from catsim_lab.errors import located
+from catsim_lab.errors import InputError, located
 from catsim_lab.irt.pool import Pool
+from catsim_lab.results.columns import Columns
+from catsim_lab.results.estimates import estimate_rows
 from catsim_lab.results.outline import Outline, ability_bands
 from catsim_lab.settings import ONE_OR_MORE, Cuts, Settings
 from catsim_lab.study.pools import PoolSource
@@ -30,6 +36,8 @@ class Setup(Settings):
     examinees: Examinees
     test: Design
     processes: Annotated[list[Process], ONE_OR_MORE] = []
+    analyses: Annotated[list[Analysis], ONE_OR_MORE] = []
+    """They run on each replication's answers."""
     wave: PositiveInt | None = None
     """How many examinees start together under an adaptive exposure control or a process."""
     ability_cuts: Cuts = [-2.5, -1.5, -0.5, 0.5, 1.5, 2.5]
@@ -41,6 +49,11 @@ class Setup(Settings):
             roster = self.examinees.roster(pools[0], self.test.attributes_read())
         scenario = Scenario(self.test, roster, *pools, self.seed, tuple(self.processes), self.wave)
         scenario.check()
+        for analysis in self.analyses:
+            with located(f"analyses ({analysis.name})"):
+                analysis.check(pools[0])
+                if [each.name for each in self.analyses].count(analysis.name) > 1:
+                    raise InputError("two analyses have this name. Give one a `label`.")
         return scenario
 
 
@@ -90,7 +103,8 @@ class Condition:
         if self.first.shares_state:
             together = min(together, mean_wave(self.first))
         preparing = 5 * (design.specification is not None) + 3e-5 * design.tuning_examinees
-        setting_up = (0.05 + preparing) * self.setup.pool.varies
+        setting_up = (0.05 + preparing + (self.setup.pool.pilot is not None)) * self.setup.pool.varies
+        setting_up += sum(analysis.effort(pool) for analysis in self.setup.analyses)
         return 1e-6 * (design.effort(pool) + 300 * design.longest(pool) / together) + setting_up / size
 
     @property
@@ -117,7 +131,15 @@ class Condition:
     def splits(self) -> bool:
         """Whether a replication can be shared among workers. It cannot if each would tune or assemble it again."""
         prepares = self.setup.test.tuning_examinees or self.setup.test.specification is not None
-        return not (self.first.shares_state or (self.setup.pool.varies and prepares))
+        return not (self.first.shares_state or self.setup.analyses or (self.setup.pool.varies and prepares))
+
+    def analysed(self, records: Sequence[Record], scenario: Scenario) -> Iterator[Columns]:
+        """The rows of `estimates/` for one whole replication."""
+        for analysis in self.setup.analyses:
+            record = Record.join(records)
+            for rows in analysis.analyse(Sample.of(record, scenario.roster.groups)):
+                if np.size(rows["estimate"]):
+                    yield estimate_rows(self.name, analysis.name, rows, record, scenario.true_pool)
 
     def pools(self, replications: Sequence[int]) -> Iterator[tuple[Sequence[int], Pool, Pool]]:
         """Each set of these replications that shares its pools, with the operational and the true pool."""

@@ -10,6 +10,7 @@ from catsim_lab.irt.generation import Recipe, Stream, generate_mixed_pool
 from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.pool_files import read_pool, with_stimuli
 from catsim_lab.settings import ONE_OR_MORE, Settings, Source
+from catsim_lab.study.pilot import Pilot
 
 
 class PoolSource(Settings):
@@ -33,6 +34,8 @@ class PoolSource(Settings):
     """The parameters that the test believes, in the pool's format and with its ids. Answers follow the pool's own."""
     error: CalibrationError | None = None
     """Makes operational parameters by adding noise to the true ones."""
+    pilot: Pilot | None = None
+    """Makes operational parameters by calibrating on a pilot sample."""
 
     @classmethod
     def _build(cls, value: Any, handler: ValidatorFunctionWrapHandler, context: Any) -> Any:
@@ -45,8 +48,8 @@ class PoolSource(Settings):
         unused = {"format", "model", "attributes"} if self.generate or isinstance(self.file, Pool) else set()
         for name in self.model_fields_set & (unused | {"D"} if isinstance(self.file, Pool) else unused):
             raise ValueError(f"`{name}` is for a pool that is read from a file; remove it")
-        if self.operational is not None and self.error is not None:
-            raise ValueError("give `operational` or `error`, not both")
+        if sum(part is not None for part in (self.operational, self.error, self.pilot)) > 1:
+            raise ValueError("give only one of `operational`, `error` and `pilot`")
         if self.redraw and not self.generate:
             raise ValueError("only a generated pool can be redrawn; remove `redraw`")
         return self
@@ -54,7 +57,7 @@ class PoolSource(Settings):
     @property
     def varies(self) -> bool:
         """Whether replications differ in their pools."""
-        return self.redraw or (self.error is not None and self.error.redraw)
+        return self.redraw or self.pilot is not None or (self.error is not None and self.error.redraw)
 
     def true_pool(self, seed: int, replication: int) -> Pool:
         if self.generate:
@@ -63,11 +66,17 @@ class PoolSource(Settings):
             pool = self.file
         else:
             pool = read_pool(self.file, D=self.D, format=self.format, model=self.model, attributes=self.attributes)
+        if self.pilot is not None:
+            with located("pilot.calibration"):
+                self.pilot.calibration.check(pool)
         return with_stimuli(pool, self.stimulus, self.stimuli)
 
     def pools(self, seed: int, replication: int, known: Pool | None = None) -> tuple[Pool, Pool]:
         """The operational pool and the true one. `known` is another replication's true pool, so files are read once."""
         true = self.true_pool(seed, replication) if known is None or self.redraw else known
+        if self.pilot is not None:
+            # Checking a study needs only the items' shape, and calibrating is the replication's work.
+            return (true if known is None else self.pilot.calibrated(true, seed, replication)), true
         if self.error is not None:
             return self.error.added_to(true, seed, replication), true
         return (true if self.operational is None else self._believed(true)), true

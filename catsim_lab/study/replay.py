@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import run_positions
 from catsim_lab.errors import InputError
-from catsim_lab.results.columns import assembled
+from catsim_lab.results.columns import Columns, assembled
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.rows import record_rows
 from catsim_lab.results.schemas import SCHEMAS
@@ -23,12 +23,16 @@ class Tests:
 
     __test__ = False  # It is no test class, whatever pytest makes of the name.
 
-    def __init__(self, records: list[Record], outline: Outline, examinee: int | None = None) -> None:
+    def __init__(self, records: list[Record], outline: Outline, examinee: int | None, estimates: list[Columns]) -> None:
         self._rows = [record_rows(record, outline) for record in records]
-        self._examinee = examinee
+        self._examinee, self._estimates = examinee, estimates
 
     def _table(self, name: str) -> "pd.DataFrame":
-        frame = assembled([rows[name] for rows in self._rows], SCHEMAS[name]).cast(SCHEMAS[name]).to_pandas()
+        frame = (
+            assembled(self._estimates if name == "estimates" else [rows[name] for rows in self._rows], SCHEMAS[name])
+            .cast(SCHEMAS[name])
+            .to_pandas()
+        )
         return frame if self._examinee is None else frame[frame["examinee"] == self._examinee].reset_index(drop=True)
 
     @cached_property
@@ -40,6 +44,11 @@ class Tests:
     def responses(self) -> "pd.DataFrame":
         """A row per item given."""
         return self._table("responses")
+
+    @cached_property
+    def estimates(self) -> "pd.DataFrame":
+        """A row per estimate made by an analysis."""
+        return self._table("estimates")
 
     def __repr__(self) -> str:
         return f"<Tests: {len(self.examinees):,} examinees, {len(self.responses):,} responses>"
@@ -57,4 +66,5 @@ def replayed(condition: Condition, replication: int, examinee: int | None) -> Te
         if examinee is not None and not scenario.shares_state:
             positions = positions[examinee - 1 : examinee]
         run_positions(scenario, positions, records.append)
-    return Tests(records, outline, examinee)
+        estimates = list(condition.analysed(records, scenario)) if examinee is None else []
+    return Tests(records, outline, examinee, estimates)

@@ -11,11 +11,12 @@ from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import run_positions
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report
 from catsim_lab.results.blocks import Block, Failure, Piece
+from catsim_lab.results.columns import Columns
 from catsim_lab.results.rows import record_rows
 from catsim_lab.study.condition import Condition
 
-# Each block is four files, so this keeps a study under a thousand.
-_MOST_BLOCKS = 200
+# Each block is five files, so this keeps a study under a thousand.
+_MOST_BLOCKS = 190
 _BLOCKS_PER_WORKER = 8
 _SHORTEST_SECONDS, _USUAL_SECONDS, _LONGEST_SECONDS = 0.05, 1.0, 15.0
 _FEWEST_EXAMINEES = 500
@@ -87,24 +88,31 @@ class Task:
                     for table, rows in record_rows(record, condition.outline).items():
                         writers[table].add(rows)
 
-                block.failures.extend(self._run(condition, positions, write))
+                block.failures.extend(self._run(condition, positions, write, writers["estimates"].add))
         return block
 
-    def _run(self, condition: Condition, positions: range, write: Callable[[Record], None]) -> Iterator[Failure]:
+    def _run(
+        self, condition: Condition, positions: range, write: Callable[[Record], None], note: Callable[[Columns], None]
+    ) -> Iterator[Failure]:
         """Cohorts span replications until one raises. From then on each replication runs alone."""
         size, start = condition.outline.size, positions.start
-        apart = condition.setup.pool.varies or condition.first.shares_state
+        apart = condition.setup.pool.varies or condition.first.shares_state or bool(condition.setup.analyses)
+        records: list[Record] = []
 
         def report(record: Record) -> None:
             nonlocal start
             write(record)
+            records.extend([record] if condition.setup.analyses else [])
             start += len(record)
 
         while start < positions.stop:
             replication = start // size + 1
             stop = min(positions.stop, replication * size) if apart else positions.stop
             try:
-                run_positions(condition.scenario(replication), range(start, stop), report)
+                records.clear()
+                run_positions(scenario := condition.scenario(replication), range(start, stop), report)
+                for rows in condition.analysed(records, scenario):
+                    note(rows)
             except (OSError, MemoryError):
                 raise
             except Exception as error:

@@ -1,0 +1,148 @@
+"""Analyses that a study runs on each replication's answers."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.calibration import check_options, fit_answers
+from catsim_lab.analysis.fit import Fit
+from catsim_lab.analysis.options import Model, Options
+from catsim_lab.arrays import Array, Floats
+from catsim_lab.assembly.conditions import Selection, matching_items
+from catsim_lab.engine.draws import Draws
+from catsim_lab.engine.plugins import Plugin
+from catsim_lab.engine.record import Record
+from catsim_lab.errors import InputError
+from catsim_lab.irt.pool import Pool
+from catsim_lab.settings import Component
+
+
+class Sample(NamedTuple):
+    """One replication, without its truth. `pool` is the operational one, and `theta` holds the test's estimates."""
+
+    answers: Answers
+    pool: Pool
+    theta: Floats
+    draws: Draws
+
+    @classmethod
+    def of(cls, record: Record, groups: list[str]) -> "Sample":
+        truth, pool = record.truth, record.pool
+        parts = record.examinee, record.items.astype(np.intp), record.scores.astype(np.intp)
+        answers = Answers(*parts, truth.number, pool.ids, truth.group, groups or ["all"])
+        return cls(answers, pool, record.estimate.theta, Draws(truth.keys, pool.keys))
+
+
+class Analysis(Component):
+    """Estimates something from a replication."""
+
+    role = "analysis"
+    default_kind = "calibration"
+
+    def analyse(self, sample: Sample) -> list[Mapping[str, Any]]:
+        """Sets of rows for `estimates/`. Each has `parameter` and `estimate`, and may have `item` (ids),
+        `examinee` (numbers), `true`, `se`, `p` and `converged`. A single value serves all rows of its set.
+        """
+        raise NotImplementedError
+
+    def check(self, pool: Pool) -> None:
+        """Raises InputError if it does not suit this pool."""
+
+    def effort(self, pool: Pool) -> float:
+        """Rough seconds per replication. It sizes the blocks of work."""
+        return 0.3
+
+
+class Calibration(Analysis, Options):
+    """Calibrates the pool's items from their answers, in the pool's D. Its settings are also those of `calibrate`."""
+
+    kind = "calibration"
+    model: Model | None = None
+    """Default: each item's own."""
+    anchors: Selection | None = None
+    """Items that keep their operational parameters."""
+    by_group: bool = False
+    """Whether each group has a latent mean and SD of its own."""
+    missing: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The share of answers that is hidden from it at random."""
+    label: str | None = None
+    """Its name in the results. Default: the method."""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.method
+
+    def _models(self, pool: Pool) -> Array:
+        return pool.model if self.model is None else np.full(len(pool), self.model)
+
+    def check(self, pool: Pool) -> None:
+        if np.isin(self._models(pool), ("4pl", "nominal")).any() or np.ptp(pool.D):
+            raise InputError("it takes a pool with one D, and no 4PL or nominal items. Name a `model`.")
+        if (np.isin(self._models(pool), ("rasch", "1pl", "2pl", "3pl")) & (pool.n_categories > 2)).any():
+            raise InputError("the pool has polytomous items. Name a `model` that suits them.")
+        matching_items(self.anchors or "all", pool)
+        check_options(self._models(pool), self, 1 + self.by_group)
+
+    def fit(self, sample: Sample) -> Fit:
+        answers, pool = sample.answers, sample.pool
+        if self.missing:
+            answers = answers.where(sample.draws[answers.examinee].uniform("missing", answers.item) >= self.missing)
+        if not self.by_group:
+            answers = Answers(
+                answers.examinee,
+                answers.item,
+                answers.score,
+                answers.examinee_ids,
+                answers.item_ids,
+                0 * answers.group,
+                ["all"],
+            )
+        models, options = self._models(pool), self
+        if (
+            self.method != "mmle"
+            and np.isin(models, ("rasch", "pcm", "rsm")).all()
+            and "scale" not in self.model_fields_set
+        ):
+            # These methods set the origin by the items, so the pool's own origin makes the estimates comparable.
+            options = self.replace(scale=(pool.b[answers.counts.any(axis=1)].mean(), 1))
+        anchors = None if self.anchors is None else pool.take(matching_items(self.anchors, pool))
+        return fit_answers(answers, models, float(pool.D[0]), options, anchors)
+
+    def analyse(self, sample: Sample) -> list[Mapping[str, Any]]:
+        fit = self.fit(sample)
+        items, people, rows = fit.item_columns, fit.examinee_columns, []
+        for name in (name for name in items if f"se_{name}" in items):
+            kept = fit.space.free[: fit.space.items, {"a": 0, "c": 1}.get(name, 2)] & ~np.isnan(items[name])
+            rows.append(
+                {
+                    "parameter": name,
+                    "item": items["item"][kept],
+                    "estimate": items[name][kept],
+                    "se": items[f"se_{name}"][kept],
+                }
+            )
+        rows.append(
+            {"parameter": "left_out", "item": list(fit.left_out), "estimate": np.full(len(fit.left_out), np.nan)}
+        )
+        rows.append(
+            {"parameter": "theta", "examinee": people["examinee"], "estimate": people["theta"], "se": people["se"]}
+        )
+        return [row | {"converged": fit.converged} for row in rows]
+
+
+class UserAnalysis(Plugin, Analysis):
+    methods = ("analyse",)
+
+    def analyse(self, sample: Sample) -> list[Mapping[str, Any]]:
+        found = self.call(None if self.is_function else "analyse", sample)
+        rows = found if isinstance(found, list) else [found]
+        known = {"parameter", "estimate", "item", "examinee", "true", "se", "p", "converged"}
+        if not all(hasattr(row, "keys") and {"parameter", "estimate"} <= set(row.keys()) <= known for row in rows):
+            raise self.fault(f"must return columns, with parameter and estimate, from: {', '.join(sorted(known))}")
+        return rows
+
+
+Analysis.adapter = UserAnalysis

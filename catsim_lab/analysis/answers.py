@@ -1,0 +1,97 @@
+"""Answers to calibrate from, with an entry per answer, so that time and memory follow their number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Bools, Ints
+from catsim_lab.errors import InputError
+from catsim_lab.irt.parameters import MOST_CATEGORIES
+from catsim_lab.irt.pool import Pool, as_labels
+from catsim_lab.irt.responses import ALWAYS_ATTRIBUTES, ID_COLUMNS, read_responses
+from catsim_lab.tables import as_table
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """`examinee` (ascending), `item` and `score` have an entry per answer. `group` has one per examinee."""
+
+    examinee: Ints
+    item: Ints
+    score: Ints
+    examinee_ids: Array
+    item_ids: Array
+    group: Ints
+    groups: list[str]
+
+    def __len__(self) -> int:
+        return len(self.examinee_ids)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.bincount(self.examinee, minlength=len(self))
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Item by score."""
+        width = max(2, int(self.score.max(initial=0)) + 1)
+        return np.bincount(self.item * width + self.score, minlength=len(self.item_ids) * width).reshape(-1, width)
+
+    def padded(self) -> tuple[Ints, Ints]:
+        """Items and scores with a row per examinee, padded with −1."""
+        given = np.arange(max(1, self.lengths.max())) < self.lengths[:, None]
+        items, scores = np.full(given.shape, -1), np.full(given.shape, -1)
+        items[given], scores[given] = self.item, self.score
+        return items, scores
+
+    def where(self, kept: Bools) -> "Answers":
+        return replace(self, examinee=self.examinee[kept], item=self.item[kept], score=self.score[kept])
+
+    def of_items(self, kept: Bools) -> "Answers":
+        if kept.all():
+            return self
+        some = self.where(kept[self.item])
+        return replace(some, item=(kept.cumsum() - 1)[some.item], item_ids=self.item_ids[kept])
+
+
+def _grouped(labels: Any, size: int) -> tuple[Ints, list[str]]:
+    if labels is None:
+        return np.zeros(size, np.intp), ["all"]
+    labels = as_labels(np.asarray(labels))
+    if labels.shape != (size,) or (labels == "").any():
+        raise InputError("every examinee needs a group. Fill in the blanks, or leave the groups out.")
+    names, group = np.unique(labels, return_inverse=True)
+    return group, names.tolist()
+
+
+def read_answers(source: Any, *, id: str | None = None, group: Any = None, ignore: Sequence[str] = ()) -> Answers:
+    """From a wide or long table, or a matrix with NaN where missing. `group` is a column, or a label per examinee.
+
+    In a wide table every column is an item, except the id, the group and those to `ignore`.
+    """
+    if isinstance(source, np.ndarray | list):
+        matrix = np.atleast_2d(np.asarray(source, float))
+        examinee, item = np.nonzero(~np.isnan(matrix))
+        values = matrix[examinee, item]
+        if matrix.ndim != 2 or not ((values >= 0) & (values < MOST_CATEGORIES) & (values == np.floor(values))).all():
+            raise InputError("The scores must be a matrix of whole numbers from 0, with NaN where missing.")
+        ids = [np.arange(1, size + 1).astype(str) for size in matrix.shape]
+        return Answers(examinee, item, values.astype(np.intp), ids[0], ids[1], *_grouped(group, len(matrix)))
+    table = as_table(source, name="the responses", expect=(*([id] if id else []), "examinee", "item", "score"))
+    column = table.require(group) if isinstance(group, str) else None
+    if table.find("item") is not None:
+        names = list(dict.fromkeys(table.text("item").tolist()))
+    else:
+        others = {table.require(id) if id else table.find(*ID_COLUMNS), column, "", *map(table.require, ignore)}
+        names = [name for name in table.columns if name not in others and name.lower() not in ALWAYS_ATTRIBUTES]
+    if not names or "" in names:
+        raise InputError(f"{table.source} has no items, or one without a name. Add them.")
+    # Any score is possible until the data say otherwise.
+    anything = Pool(D=1, model="pcm", steps=np.zeros((len(names), MOST_CATEGORIES - 1)), ids=names)
+    read = read_responses(table, anything, id=id, keep=(column,) if column else ())
+    given, labels = read.items >= 0, read.attributes[column] if column else group
+    parts = np.nonzero(given)[0], read.items[given].astype(np.intp), read.scores[given].astype(np.intp)
+    return Answers(*parts, read.ids, anything.ids, *_grouped(labels, len(read)))

@@ -1,0 +1,79 @@
+"""Climbing to a maximum by scoring steps, with Anderson acceleration (Walker and Ni, 2011)."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from catsim_lab.analysis.space import Space
+from catsim_lab.arrays import Floats
+
+_MEMORY = 10
+_LONGEST_STEP = 1.0
+
+
+class Point(NamedTuple):
+    """The objective at x, its gradient, and a positive definite sparse matrix that stands for its curvature."""
+
+    x: Floats
+    value: float
+    gradient: Floats
+    curvature: Any
+
+
+def scoring_step(space: Space, point: Point) -> Floats:
+    """A parameter that its gradient presses against a bound stays there."""
+    from scipy import sparse
+    from scipy.sparse.linalg import spsolve
+
+    x, gradient = point.x, point.gradient
+    free = np.flatnonzero(~((x <= space.low) & (gradient < 0) | (x >= space.high) & (gradient > 0)))
+    step, curvature = np.zeros(len(x)), point.curvature.tocsc()
+    if len(free):
+        curvature = curvature if len(free) == len(x) else curvature[free][:, free]
+        step[free] = spsolve(curvature + 1e-8 * sparse.eye_array(len(free), format="csc"), gradient[free])
+    return step
+
+
+def bounded(space: Space, x: Floats, step: Floats) -> Floats:
+    """x after the step, with each item's part of it shortened to a safe length."""
+    cells = np.abs(space.matrix @ step).reshape(space.base.shape) / _LONGEST_STEP
+    cells[: space.items, 1] *= 10
+    excess = np.repeat(np.maximum(cells.max(axis=1), 1), space.width)
+    owners = abs(space.matrix.T)
+    return (x + step * (owners @ np.ones(len(excess))) / (owners @ excess)).clip(space.low, space.high)
+
+
+def ascend(
+    space: Space, evaluate: Callable[[Floats], Point], x: Floats, tolerance: float, iterations: int
+) -> tuple[Point, int, bool]:
+    """The last point, the evaluations spent, and whether it has converged. No step that loses is ever kept."""
+    point, spent = evaluate(x), 1
+    past: list[tuple[Floats, Floats]] = []
+    while spent < iterations:
+        step = scoring_step(space, point)
+        if np.abs(step).max(initial=0) < tolerance:
+            return point, spent, True
+        plain = bounded(space, point.x, step)
+        past = [*past[-_MEMORY:], (plain, plain - point.x)]
+        trials = [
+            plain,
+            *(
+                (point.x + step * 0.25**power / max(1, np.abs(step).max())).clip(space.low, space.high)
+                for power in range(1, 9)
+            ),
+        ]
+        if len(past) > 2:
+            targets, moves = (np.diff(part, axis=0).T for part in zip(*past, strict=True))
+            scale = np.sqrt(point.curvature.diagonal())
+            weights = np.linalg.lstsq(scale[:, None] * moves, scale * past[-1][1], rcond=1e-8)[0]
+            trials.insert(0, (plain - targets @ weights).clip(space.low, space.high))
+        for trial in (trial for trial in trials if space.valid(space.table(trial))):
+            found, spent = evaluate(trial), spent + 1
+            if found.value >= point.value - 1e-12 * abs(point.value):
+                point = found
+                break
+            past = past[-1:]
+        else:
+            break
+    return point, spent, False

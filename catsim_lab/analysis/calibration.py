@@ -1,0 +1,122 @@
+"""Calibrating items from answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from catsim_lab.analysis.answers import Answers, read_answers
+from catsim_lab.analysis.conditional import Conditional
+from catsim_lab.analysis.fit import Fit
+from catsim_lab.analysis.joint import fit_joint
+from catsim_lab.analysis.marginal import Marginal
+from catsim_lab.analysis.options import Model, Options
+from catsim_lab.analysis.screening import categories_of, disconnection, is_extreme, unestimable
+from catsim_lab.analysis.space import Space
+from catsim_lab.arrays import Array
+from catsim_lab.errors import InputError, listing, located, suggestion
+from catsim_lab.irt.pool import Pool
+from catsim_lab.settings import Settings, explained
+
+
+class _Models(Settings):
+    model: list[Model]
+    D: PositiveFloat
+
+
+def calibrate(
+    responses: Any,
+    model: str | Sequence[str] | Mapping[str, str],
+    *,
+    D: float = 1.0,
+    anchors: Pool | None = None,
+    theta: Any = None,
+    id: str | None = None,
+    group: Any = None,
+    ignore: Sequence[str] = (),
+    lowest_score: int = 0,
+    **options: Any,
+) -> Fit:
+    """Fits a wide or long table, or a matrix. `model` is one name, one per item, or a mapping from ids.
+
+    The items in `anchors` keep their parameters. For joint estimation, `theta` fixes abilities, with NaN
+    for those that are free. Further keywords are those of `Options`.
+    """
+    with explained("calibrate"):
+        settings = Options.model_validate(options)
+    answers = read_answers(responses, id=id, group=group, ignore=ignore)
+    with located(str(responses) if hasattr(responses, "__fspath__") or isinstance(responses, str) else "calibrate"):
+        if lowest_score > answers.score.min(initial=lowest_score):
+            raise InputError(f"there are scores below {lowest_score}. Correct the lowest score.")
+        if isinstance(model, Mapping):
+            for item in set(answers.item_ids.tolist()) - set(model):
+                raise InputError(f"`model` has no entry for the item '{item}'. {suggestion(item, model)}")
+            model = [model[item] for item in answers.item_ids.tolist()]
+        with explained(""):
+            names = _Models.model_validate({"model": [model] if isinstance(model, str) else list(model), "D": D}).model
+        if len(names) not in (1, len(answers.item_ids)):
+            raise InputError(f"give one model, or one for each of the {len(answers.item_ids)} items.")
+        answers = replace(answers, score=answers.score - lowest_score)
+        return fit_answers(answers, np.resize(names, len(answers.item_ids)), D, settings, anchors, theta)
+
+
+def check_options(models: Array, options: Options, groups: int = 1) -> None:
+    if options.method == "cml" and not np.isin(models, ("rasch", "pcm", "rsm")).all():
+        raise InputError("conditional ML is for rasch, pcm and rsm. Choose one of them, or another method.")
+    if options.method == "cml" and options.model_fields_set & {"priors", "bounds"}:
+        raise InputError("conditional ML takes no priors or bounds. Remove them.")
+    if options.method != "mmle" and groups > 1:
+        raise InputError("only marginal ML has groups. Leave them out, or change the method.")
+
+
+def fit_answers(
+    answers: Answers, models: Array, D: float, options: Options, anchors: Pool | None = None, theta: Any = None
+) -> Fit:
+    check_options(models, options, len(answers.groups))
+    known = np.full(len(answers), np.nan) if theta is None else np.asarray(theta, float)
+    if theta is not None and (options.method != "jmle" or known.shape != (len(answers),)):
+        raise InputError(f'`theta` is for method = "jmle", with a value for each of the {len(answers)} examinees.')
+    models, anchored = models.astype("U7"), np.isin(answers.item_ids, [] if anchors is None else anchors.ids)
+    if anchors is not None:
+        if not anchored.any() or (anchors.u < 1).any() or (anchors.model == "nominal").any():
+            raise InputError("the anchors must be items of these data, and not 4PL or nominal. Check their ids.")
+        models[anchored] = np.char.replace(anchors.model[anchors.rows(answers.item_ids[anchored])], "4pl", "3pl")
+        check_options(models, options)
+    categories, left_out = categories_of(answers, models, anchors), dict[str, str]()
+    drops_extremes = options.method == "cml" or (options.method == "jmle" and not options.theta_prior(models))
+    while True:
+        informative = ~(is_extreme(answers, categories - 1) & np.isnan(known) & drops_extremes)
+        reasons = unestimable(answers.where(informative[answers.examinee]), models, categories)
+        if (kept := anchored | ~np.isin(answers.item_ids, list(reasons))).all():
+            break
+        left_out |= {item: reasons[item] for item in answers.item_ids[~kept].tolist()}
+        if kept.sum() < 2:
+            raise InputError(
+                f"under two items can be estimated: {listing(map(': '.join, left_out.items()), 4)}. Add data."
+            )
+        fixed = {
+            name: np.array(value)[kept].tolist() if np.size(value) == len(kept) else value
+            for name, value in options.fixed.items()
+        }
+        options = options.replace(fixed=fixed)
+        answers, models, categories, anchored = answers.of_items(kept), models[kept], categories[kept], anchored[kept]
+    notes = [f"Left out, as not estimable: '{item}' ({reason})." for item, reason in left_out.items()]
+    if np.isnan(known).all() and (apart := disconnection(answers, anchored, through_groups=False)):
+        if options.method != "mmle" or disconnection(answers, anchored, through_groups=True):
+            raise InputError(f"{apart}. Add common items, or anchors on both sides.")
+        notes.append(f"Note that {apart}. Only the assumption of one population puts them on one scale.")
+    space = Space(answers, models, categories, D, options, anchors)
+    if options.method == "jmle":
+        solution = fit_joint(answers, space, known)
+    else:
+        solution = (Marginal if options.method == "mmle" else Conditional)(answers, space).fit()
+    fit = Fit(answers, space, solution, left_out, notes)
+    if fit.at_bound.any():
+        notes.append(f"At a bound: {listing(answers.item_ids[fit.at_bound])}. Check their keys, or add priors.")
+    if not fit.converged:
+        notes.append(
+            f"Not converged after {solution.iterations} iterations. Add priors or data, or raise max_iterations."
+        )
+    return fit

@@ -1,0 +1,158 @@
+"""The result of a calibration."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.item_fit import by_interval, mean_squares
+from catsim_lab.analysis.screening import is_extreme
+from catsim_lab.analysis.solution import Solution
+from catsim_lab.analysis.space import MEAN, SD, STEPS, A, C, Space
+from catsim_lab.arrays import Array
+from catsim_lab.irt.layouts import spread
+from catsim_lab.irt.parameters import DICHOTOMOUS
+from catsim_lab.irt.pool import Pool
+from catsim_lab.irt.pool_files import write_pool
+from catsim_lab.tables import replacing, write_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FILES = ("pool.csv", "examinees.csv", "fit.json", "items.csv", "item_fit.csv")
+
+
+def _frame(columns: dict[str, Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`left_out` says, by id, why an item is not in `pool`. `notes` holds all that a reader must know."""
+
+    answers: Answers
+    space: Space
+    solution: Solution
+    left_out: dict[str, str]
+    notes: list[str]
+
+    @cached_property
+    def pool(self) -> Pool:
+        return self.space.pool(self.solution.table)
+
+    @property
+    def log_likelihood(self) -> float:
+        """Marginal, joint or conditional, as the method is, and without any prior."""
+        return self.solution.log_likelihood
+
+    @property
+    def n_parameters(self) -> int:
+        return int(self.solution.n_parameters)
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.converged
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(np.count_nonzero(self.answers.lengths))) * self.n_parameters - 2 * self.log_likelihood
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT converged"
+        return f"<Fit of {len(self.pool)} items: log-likelihood {self.log_likelihood:.2f}, {state}>"
+
+    @cached_property
+    def _covariance(self) -> Array:
+        return self.solution.covariance()
+
+    def _errors(self, variances: Array) -> Array:
+        return np.sqrt(np.where(variances > 0, variances, np.nan))
+
+    @cached_property
+    def item_columns(self) -> dict[str, Array]:
+        """Each parameter with its standard error, which is NaN if it is fixed or at a bound. b is the mean of any steps."""
+        space, pool, blocks = self.space, self.pool, self._covariance[: self.space.items]
+        errors, weights = self._errors(np.einsum("jpp->jp", blocks)), space.real / space.real.sum(axis=1, keepdims=True)
+        columns: dict[str, Array] = {
+            "item": pool.ids,
+            "n": self.answers.counts.sum(axis=1),
+            "a": pool.a,
+            "se_a": errors[:, A],
+            "b": pool.b,
+        }
+        columns["se_b"] = self._errors(np.einsum("jp,jpq,jq->j", weights, blocks[:, STEPS, STEPS], weights))
+        columns |= {"c": pool.c, "se_c": errors[:, C]} if (pool.model == "3pl").any() else {}
+        single = np.isin(pool.model, DICHOTOMOUS)[:, None]
+        columns |= spread("b", np.where(single, np.nan, pool.steps)) | spread(
+            "se_b", np.where(single, np.nan, errors[:, STEPS])
+        )
+        return columns | {"at_bound": self.at_bound}
+
+    @property
+    def at_bound(self) -> Array:
+        cells = abs(self.space.matrix) @ self.space.at_bound(self.solution.x)
+        return cells.reshape(self.space.base.shape)[: self.space.items].any(axis=1)
+
+    @property
+    def examinee_columns(self) -> dict[str, Array]:
+        answers = self.answers
+        columns = {
+            "examinee": answers.examinee_ids,
+            "theta": self.solution.theta,
+            "se": self.solution.se,
+            "n_items": answers.lengths,
+        }
+        columns["extreme"] = is_extreme(answers, self.pool.n_categories - 1) & (answers.lengths > 0)
+        return columns | ({"group": np.array(answers.groups)[answers.group]} if len(answers.groups) > 1 else {})
+
+    @property
+    def group_columns(self) -> dict[str, Any]:
+        """Each group's latent mean and SD, under marginal estimation."""
+        rows = slice(self.space.items, None if self.space.options.method == "mmle" else 0)
+        table, errors = self.solution.table[rows], self._errors(np.einsum("jpp->jp", self._covariance[rows]))
+        columns = {"mean": table[:, MEAN], "se_mean": errors[:, MEAN], "sd": table[:, SD], "se_sd": errors[:, SD]}
+        return {"group": np.array(self.answers.groups[: len(table)]), **columns}
+
+    @cached_property
+    def items(self) -> "pd.DataFrame":
+        """Parameters, standard errors, infit and outfit."""
+        return _frame(self.item_columns | mean_squares(self.answers, self.pool, self.solution.theta))
+
+    @cached_property
+    def examinees(self) -> "pd.DataFrame":
+        return _frame(self.examinee_columns)
+
+    @cached_property
+    def groups(self) -> "pd.DataFrame":
+        return _frame(self.group_columns)
+
+    def item_fit(self, intervals: int = 10) -> "pd.DataFrame":
+        """Observed against expected mean scores, in intervals of ability that hold equal numbers of examinees."""
+        return _frame(by_interval(self.answers, self.pool, self.solution.theta, intervals))
+
+    def write(self, folder: str | Path) -> None:
+        """Writes `FILES`."""
+        folder, fitted = Path(folder), (self.answers, self.pool, self.solution.theta)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_pool(self.pool, folder / "pool.csv")
+        write_csv(folder / "examinees.csv", self.examinee_columns)
+        write_csv(folder / "items.csv", self.item_columns | mean_squares(*fitted))
+        write_csv(folder / "item_fit.csv", by_interval(*fitted, 10))
+        names = ("log_likelihood", "aic", "bic", "n_parameters", "converged", "left_out", "notes")
+        content = {name: getattr(self, name) for name in names} | {"method": self.space.options.method}
+        content["groups"] = {
+            name: [None if each != each else each for each in values.tolist()]
+            for name, values in self.group_columns.items()
+        }
+        with replacing(folder / "fit.json") as temporary:
+            temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,57 @@
+"""Putting one calibration on the scale of another, through their common items (Kolen and Brennan, 2014)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from catsim_lab.arrays import Floats
+from catsim_lab.errors import InputError, suggestion
+from catsim_lab.irt.pool import Pool
+
+METHODS = ("mean_mean", "mean_sigma", "haebara", "stocking_lord")
+
+
+class Link(NamedTuple):
+    """A theta on the pool's old scale is slope × θ + intercept on the new. `pool` is on the new one."""
+
+    slope: float
+    intercept: float
+    pool: Pool
+
+
+def link(pool: Pool, to: Pool, method: str = "stocking_lord") -> Link:
+    """The curve methods minimise squared differences over a standard normal on the new scale."""
+    from scipy.optimize import least_squares
+
+    if method not in METHODS:
+        raise InputError(f"There is no linking method '{method}'. {suggestion(method, METHODS)}")
+    if not len(common := np.intersect1d(pool.ids, to.ids)):
+        raise InputError("The two pools have no id in common. Give the common items the same ids.")
+    old, new = pool.take(pool.rows(common)), to.take(to.rows(common))
+    if (differs := (old.n_categories != new.n_categories) | (old.model == "nominal") | (new.model == "nominal")).any():
+        raise InputError(
+            f"The item '{common[differs.argmax()]}' is nominal, or differs in its categories. Leave it out."
+        )
+    steps = [each.steps[~np.isnan(each.steps)] for each in (old, new)]
+    if method == "mean_sigma" and not (np.ptp(steps[0]) and np.ptp(steps[1])):
+        raise InputError("mean_sigma needs common items that differ in difficulty. Choose another method.")
+    slope = (
+        steps[1].std() / steps[0].std() if method == "mean_sigma" else (old.D * old.a).mean() / (new.D * new.a).mean()
+    )
+    intercept = steps[1].mean() - slope * steps[0].mean()
+    if method in ("haebara", "stocking_lord"):
+        theta = np.linspace(-5, 5, 101)
+
+        def curves(items: Pool, at: Floats) -> Floats:
+            values = items.probability(at) if method == "haebara" else items.expected_score(at).sum(axis=1)
+            return (values.T * np.exp(-(theta**2) / 4)).ravel()
+
+        target = curves(new, theta)
+        found = least_squares(
+            lambda x: curves(old, (theta - x[1]) / np.exp(x[0])) - target,
+            [np.log(slope), intercept],
+            xtol=1e-12,
+            gtol=1e-12,
+        )
+        slope, intercept = np.exp(found.x[0]), found.x[1]
+    return Link(float(slope), float(intercept), pool.rescale(slope, intercept))

@@ -1,0 +1,172 @@
+"""Marginal maximum likelihood and Bayes modal estimation (Bock and Aitkin, 1981).
+
+A cell is an (item, score) pair. Each group's density is one more cell, which all its members have, so
+one matrix product gives every posterior, and one more gives every expected count.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.ascent import Point, ascend
+from catsim_lab.analysis.solution import Solution, inverse
+from catsim_lab.analysis.space import MEAN, SD, Space, parameter_gradients
+from catsim_lab.arrays import Floats
+from catsim_lab.irt.nodes import quadrature_spacing
+
+_REACH = 6.0
+_DENSE_FROM = 0.12
+_SLAB = 2_000
+# Over a posterior, an examinee's gradient is a polynomial of this degree to well under 0.1%.
+_DEGREE = 4
+
+
+class Marginal:
+    def __init__(self, answers: Answers, space: Space) -> None:
+        from scipy import sparse
+
+        self.answers, self.space, self.depth = answers, space, space.width - 1
+        self.cell = answers.item * self.depth + answers.score
+        self.group_cell = (space.items + answers.group) * self.depth
+        ends = np.cumsum(answers.lengths)
+        cells = np.insert(self.cell, ends, self.group_cell)
+        starts, shape = np.append(0, ends + np.arange(1, len(ends) + 1)), (len(answers), len(space.base) * self.depth)
+        self.matrix: Any = sparse.csr_array((np.ones(len(cells)), cells, starts), shape=shape)
+        dense = len(cells) > _DENSE_FROM * np.prod(shape)
+        parts = [self.matrix[start : start + _SLAB] for start in range(0, len(answers), _SLAB)]
+        self.slabs = [part.toarray() if dense else part for part in parts]
+        self.theta = np.empty(0)
+
+    def regrid(self, x: Floats) -> bool:
+        """Lays the nodes out anew if they no longer cover every group, or resolve the longest test."""
+        table = self.space.table(x)
+        mean, sd = table[self.space.items :, [MEAN, SD]].T
+        low, high = (mean - _REACH * sd).min(), (mean + _REACH * sd).max()
+        spacing = quadrature_spacing(self.space.pool(table), int(self.answers.lengths.max()), sd.min())
+        margin, old = 0.4 * sd.max(), self.theta
+        if len(old) and old[0] <= low + margin and old[-1] >= high - margin and old[1] - old[0] <= 1.5 * spacing:
+            return False
+        self.theta = np.linspace(low, high, int(np.clip((high - low) / spacing / 1.25 + 2, 41, 2_000)))
+        return True
+
+    def _cells(self, table: Floats) -> tuple[Floats, Floats]:
+        """Row of the table by score by node: the probability, and the gradient of its logarithm."""
+        items, theta = self.space.items, self.theta
+        probability, gradients = (
+            np.zeros((len(table), self.depth, len(theta))),
+            np.zeros((len(table), self.depth, len(theta), self.space.width)),
+        )
+        own = parameter_gradients(self.space.pool(table), theta[None], np.arange(items)[:, None])
+        probability[:items], gradients[:items] = (np.swapaxes(part, 1, 2) for part in own)
+        sd = table[items:, [SD]]
+        z = (theta - table[items:, [MEAN]]) / sd
+        weights = np.exp(-z * z / 2) + 1e-300
+        probability[items:, 0] = weights = weights / weights.sum(axis=1, keepdims=True)
+        for column, raw in ((MEAN, z / sd), (SD, z * z / sd)):
+            gradients[items:, 0, :, column] = raw - (weights * raw).sum(axis=1, keepdims=True)
+        return probability, gradients
+
+    @staticmethod
+    def _posterior(slab: Any, logs: Floats) -> tuple[Floats, Floats]:
+        weights = slab @ logs
+        top = weights.max(axis=1, keepdims=True)
+        weights -= top
+        np.exp(np.maximum(weights, -300, out=weights), out=weights)
+        mass = weights.sum(axis=1, keepdims=True)
+        weights /= mass
+        return weights, top + np.log(mass)
+
+    def _expect(self, probability: Floats) -> tuple[float, Floats]:
+        """The log-likelihood, and the expected count of each cell at each node."""
+        logs = np.log(probability + 1e-300).reshape(-1, len(self.theta))
+        total, counts = 0.0, np.zeros(logs.shape)
+        for slab in self.slabs:
+            weights, each = self._posterior(slab, logs)
+            total, counts = total + each.sum(), counts + slab.T @ weights
+        return total, counts.reshape(probability.shape)
+
+    def evaluate(self, x: Floats) -> Point:
+        space, table = self.space, self.space.table(x)
+        probability, gradients = self._cells(table)
+        value, counts = self._expect(probability)
+        prior, pull, bend = space.log_prior(table)
+        expected = probability * counts.sum(axis=1, keepdims=True)
+        expected[space.items :] = probability[space.items :] * counts[space.items :].sum(axis=2, keepdims=True)
+        flat = gradients.reshape(len(table), -1, space.width)
+        blocks = np.swapaxes(flat * expected.reshape(len(table), -1, 1), 1, 2) @ flat + bend[:, None] * np.eye(
+            space.width
+        )
+        gradient = (counts.reshape(len(table), 1, -1) @ flat)[:, 0] + pull
+        return Point(x, value + prior, space.matrix.T @ gradient.ravel(), space.blocks(blocks))
+
+    def fit(self) -> Solution:
+        space, options = self.space, self.space.options
+        x, spent, converged = space.first, 0, False
+        self.regrid(x)
+        # A rough fit first shows what grid the real one needs.
+        for tolerance in (0.03, *[options.tolerance or 1e-5] * 8):
+            point, more, converged = ascend(space, self.evaluate, x, tolerance, options.max_iterations - spent)
+            x, spent = point.x, spent + more
+            if not self.regrid(x) and tolerance != 0.03:
+                break
+        table = space.table(x)
+        logs = np.log(self._cells(table)[0] + 1e-300).reshape(-1, len(self.theta))
+        parts = [self._posterior(slab, logs) for slab in self.slabs]
+        mean, square = np.hstack([np.stack([weights @ self.theta, weights @ self.theta**2]) for weights, _ in parts])
+        likelihood = float(sum(each.sum() for _, each in parts))
+        scores = mean, np.sqrt(np.maximum(square - mean**2, 0))
+        return Solution(
+            x, table, likelihood, len(x), converged, spent, *scores, lambda: inverse(space, x, self.information(x))
+        )
+
+    def information(self, x: Floats) -> Floats:
+        """The observed information: that of complete data, less the posterior covariance of the gradient (Louis, 1982)."""
+        from scipy import sparse
+
+        space, table = self.space, self.space.table(x)
+        probability, gradients = self._cells(table)
+        counts = self._expect(probability)[1]
+
+        def slope(moved: Floats) -> Floats:
+            return np.einsum("jkq,jkqp->jp", counts, self._cells(moved)[1]) + space.log_prior(moved)[1]
+
+        nudges = [1e-7 * space.free * unit for unit in np.eye(space.width)]
+        blocks = np.stack([slope(table - nudge) - slope(table + nudge) for nudge in nudges], axis=1) / 2e-7
+        information = space.blocks((blocks + np.swapaxes(blocks, 1, 2)) / 2).toarray()
+        logs, flat = (
+            np.log(probability + 1e-300).reshape(-1, len(self.theta)),
+            gradients.reshape(-1, *gradients.shape[2:]),
+        )
+        for start in range(0, len(self.answers), 5 * _SLAB):
+            slab = self.matrix[start : start + 5 * _SLAB]
+            weighted, by_cell = self._polynomials(self._posterior(slab, logs)[0]), slab.tocsc()
+            values = np.empty((by_cell.nnz, _DEGREE, space.width))
+            for cell in np.flatnonzero(np.diff(by_cell.indptr)):
+                span = slice(*by_cell.indptr[cell : cell + 2])
+                values[span] = (weighted[by_cell.indices[span]].reshape(-1, len(self.theta)) @ flat[cell]).reshape(
+                    -1, _DEGREE, space.width
+                )
+            columns = (
+                np.repeat(np.arange(len(flat)) // self.depth, np.diff(by_cell.indptr))[:, None] * space.width
+                + np.arange(space.width)
+            ).ravel()
+            for degree in range(_DEGREE):
+                places = np.repeat(by_cell.indices, space.width), columns
+                part = (
+                    sparse.csr_array((values[:, degree].ravel(), places), shape=(slab.shape[0], table.size))
+                    @ space.matrix
+                )
+                part = part.toarray() if part.nnz > 0.1 * np.prod(part.shape) else part
+                information -= part.T @ part
+        return np.asarray(information)
+
+    def _polynomials(self, weights: Floats) -> Floats:
+        """Examinee by degree by node: each posterior times its own orthonormal polynomials."""
+        before, now, norm, found = np.zeros(weights.shape), np.ones(weights.shape), np.zeros((len(weights), 1)), []
+        for _ in range(_DEGREE):
+            following = (self.theta - ((weights * now * now) @ self.theta)[:, None]) * now - norm * before
+            norm = np.sqrt((weights * following**2).sum(axis=1, keepdims=True)) + 1e-12
+            before, now = now, following / norm
+            found.append(weights * now)
+        return np.stack(found, axis=1)

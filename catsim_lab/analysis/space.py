@@ -1,0 +1,180 @@
+"""The parameters of a calibration.
+
+They form a table with a row per item and then a row per group. An item's row is a, c and its steps; a
+group's is its mean and SD. The table is a linear function of the free parameters, which covers fixed
+values, a common slope and a rating scale alike.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.options import Options
+from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.errors import InputError
+from catsim_lab.irt.parameters import PARTIAL_CREDIT, widened
+from catsim_lab.irt.pool import Pool
+
+A, C, STEPS = 0, 1, slice(2, None)
+MEAN, SD = 0, 1
+
+
+class Space:
+    def __init__(
+        self, answers: Answers, models: Array, categories: Ints, D: float, options: Options, anchors: Pool | None
+    ) -> None:
+        self.ids, self.models, self.D, self.options = answers.item_ids, models, D, options
+        self.items, self.width = len(models), int(categories.max()) + 1
+        self.real = np.arange(self.width - 2) < categories[:, None] - 1
+        self.start = np.zeros((self.items + len(answers.groups), self.width))
+        self.free = np.zeros(self.start.shape, bool)
+        self._start_items(answers)
+        self.anchored = np.zeros(self.items, bool) if anchors is None else np.isin(self.ids, anchors.ids)
+        if anchors is not None:
+            given = anchors.take(anchors.rows(self.ids[self.anchored]))
+            steps = np.nan_to_num(widened(given.steps, self.width - 2))
+            self.start[: self.items][self.anchored] = np.column_stack([given.a * given.D / D, given.c, steps])
+            self.free[: self.items][self.anchored] = False
+        self.sets_origin = bool((~self.free[: self.items, STEPS] & self.real).any())
+        self.sets_unit = not self.free[: self.items, A].all()
+        self.start[self.items :, [MEAN, SD]] = options.scale
+        if options.method == "mmle":
+            self.free[self.items :, [MEAN, SD]] = True
+            self.free[self.items, [MEAN, SD]] = self.sets_origin, self.sets_unit
+        self._tie()
+
+    def _start_items(self, answers: Answers) -> None:
+        table, free, fixed = self.start[: self.items], self.free[: self.items], self.options.fixed
+        free[:, A], free[:, C], free[:, STEPS] = (
+            ~np.isin(self.models, ("rasch", "pcm", "rsm")),
+            self.models == "3pl",
+            self.real,
+        )
+        table[:, A], table[:, C] = np.where(free[:, A], 1.2 / self.D / self.options.scale[1], 1.0), 0.17 * free[:, C]
+        counts = np.nan_to_num(widened(answers.counts.astype(float), self.width - 1)) + 0.5 * np.pad(
+            self.real, ((0, 0), (1, 0)), constant_values=True
+        )
+        above = counts[:, :0:-1].cumsum(axis=1)[:, ::-1] / counts.sum(axis=1, keepdims=True)
+        above = np.where(self.real, np.maximum(above - table[:, [C]], above / 4) / (1 - table[:, [C]]), 0.5)
+        table[:, STEPS] = self.real * (self.options.scale[0] + 1.25 * np.log(1 / above - 1) / (self.D * table[:, [A]]))
+        for name, values in fixed.items():
+            column = {"a": A, "c": C, "b": 2}[name]
+            if np.size(values) not in (1, self.items) or not free[:, column].any() or (name == "b" and self.width > 3):
+                raise InputError(f"fixed.{name}: give one value or {self.items}, for a parameter that the model has.")
+            table[:, column], free[:, column] = np.where(free[:, column], values, table[:, column]), False
+
+    def _tie(self) -> None:
+        """Sets `matrix`, with table = base + matrix x, and the start and the bounds of x."""
+        from scipy import sparse
+
+        cells, own = np.arange(self.free.size).reshape(self.free.shape), self.free.copy()
+        items, bounds = slice(0, self.items), self.options.bounds
+        limits = np.empty((*self.free.shape, 2))
+        limits[items, A], limits[items, C], limits[:, STEPS] = (
+            bounds.a or (0.05 / self.D, 12 / self.D),
+            bounds.c,
+            bounds.b,
+        )
+        limits[items, C] = limits[items, C].clip(1e-6, 0.99)
+        limits[self.items :, MEAN], limits[self.items :, SD] = (-50, 50), (0.05, 50)
+        shared: list[tuple[Ints, Floats, float, Any]] = []
+        if (common := (self.models == "1pl") & own[items, A]).any():
+            own[items, A] &= ~common
+            shared.append(
+                (cells[items, A][common], np.ones(common.sum()), self.start[items, A][common][0], limits[0, A])
+            )
+        if (scale := (self.models == "rsm") & own[items, 2]).any():
+            own[items][scale, STEPS] = False
+            steps, start = (part[items, STEPS][scale][:, self.real[scale][0]] for part in (cells, self.start))
+            shared += [
+                (row, np.ones(len(row)), values.mean(), bounds.b) for row, values in zip(steps, start, strict=True)
+            ]
+            signs, taus = np.tile([1.0, -1.0], len(steps)), start.mean(axis=0) - start.mean()
+            shared += [(steps[:, [k, -1]].ravel(), signs, tau, bounds.b) for k, tau in enumerate(taus[:-1])]
+        rows = np.concatenate([cells[own], *(part[0] for part in shared)])
+        columns = np.repeat(np.arange(own.sum() + len(shared)), [1] * own.sum() + [len(part[0]) for part in shared])
+        values = np.concatenate([np.ones(own.sum()), *(part[1] for part in shared)])
+        self.matrix: Any = sparse.csr_array((values, (rows, columns)), shape=(cells.size, own.sum() + len(shared)))
+        self.low, self.high = np.array([*limits[own], *(part[3] for part in shared)]).reshape(-1, 2).T
+        self.first = np.append(self.start[own], [part[2] for part in shared]).clip(self.low, self.high)
+        self.base = np.where(self.free, 0.0, self.start)
+
+    def table(self, x: Floats) -> Floats:
+        return self.base + (self.matrix @ x).reshape(self.base.shape)
+
+    def valid(self, table: Floats) -> bool:
+        graded = self.models == "grm"
+        return not ((np.diff(table[: self.items][graded, STEPS]) < 1e-4) & self.real[graded, 1:]).any()
+
+    def pool(self, table: Floats) -> Pool:
+        rows = table[: self.items]
+        steps = np.where(self.real, rows[:, STEPS], np.nan)
+        models = np.where((self.models == "rasch") & (rows[:, A] != 1), "1pl", self.models)
+        return Pool(D=self.D, model=models, a=rows[:, A], c=rows[:, C], steps=steps, ids=self.ids)
+
+    def blocks(self, blocks: Floats) -> Any:
+        """From a square block per row of the table to a sparse matrix over the free parameters."""
+        from scipy import sparse
+
+        places = np.arange(len(blocks) + 1)
+        return self.matrix.T @ sparse.bsr_array((blocks, places[:-1], places)).tocsr() @ self.matrix
+
+    def at_bound(self, x: Floats) -> Bools:
+        return (x <= self.low) | (x >= self.high)
+
+    @cached_property
+    def _under_priors(self) -> Bools:
+        return self.models == "3pl" if self.options.priors is None else np.ones(self.items, bool)
+
+    def log_prior(self, table: Floats) -> tuple[float, Floats, Floats]:
+        """Its value and, per cell of the table, its gradient and a curvature that is not negative."""
+        priors, rows = self.options.item_priors(self.D), table[: self.items]
+        total, gradient, curvature = 0.0, np.zeros(table.shape), np.zeros(table.shape)
+        free = self.free[: self.items] & self._under_priors[:, None]
+        centred = (np.isin(self.models, PARTIAL_CREDIT) & (priors.offsets is not None))[:, None] & free[:, STEPS]
+        count = self.real.sum(axis=1, keepdims=True)
+        mean = rows[:, STEPS].sum(axis=1, keepdims=True) / count
+        terms = [
+            (priors.a, slice(A, A + 1), rows[:, [A]], free[:, [A]], 1.0),
+            (priors.c, slice(C, C + 1), rows[:, [C]], free[:, [C]], 1.0),
+            (priors.b, STEPS, np.where(centred, mean, rows[:, STEPS]), free[:, STEPS], np.where(centred, 1 / count, 1)),
+            (priors.offsets, STEPS, mean - rows[:, STEPS], centred, 1.0),
+        ]
+        for place, (prior, columns, values, where, share) in enumerate(terms):
+            if prior is not None and where.any():
+                parts = np.zeros((3, *values.shape))
+                parts[:, where] = prior.log_density(values[where])
+                logs, first, second = parts * share
+                # An offset moves with every step of its item.
+                first = (first.sum(axis=1, keepdims=True) / count - first) * where if place == len(terms) - 1 else first
+                total += logs.sum()
+                gradient[: self.items, columns] += first
+                curvature[: self.items, columns] += np.maximum(-second, 0)
+        return total, gradient, curvature
+
+
+def parameter_gradients(pool: Pool, theta: Floats, items: Ints) -> tuple[Floats, Floats]:
+    """Each score's probability, and the gradient of its logarithm over the item's row of the table."""
+    probability, first, _ = pool.derivatives(theta, items)
+    scores, slope = np.arange(pool.most_categories)[:, None], (pool.D * pool.a)[items][..., None, None]
+    gradients = np.zeros((*probability.shape, pool.most_categories + 1))
+    steps, model = scores[1:, 0], pool.model[items]
+    gradients[..., 2] = -first
+    if pool.most_categories > 2:
+        above = probability[..., :0:-1].cumsum(axis=-1)[..., None, ::-1]
+        below = probability.cumsum(axis=-1)[..., None, :-1]
+        graded = above * below * ((scores == steps) * 1.0 - (scores == steps - 1)) / (probability[..., None] + 1e-300)
+        credit = np.where(scores >= steps, below, -above)
+        several = (pool.n_categories[items] > 2)[..., None, None]
+        gradients[..., STEPS] = np.where(
+            several, -slope * np.where((model == "grm")[..., None, None], graded, credit), gradients[..., STEPS]
+        )
+    # Every model depends on a only through a (θ − step).
+    distance = np.nan_to_num(pool.steps[items] - theta[..., None]) / pool.a[items][..., None]
+    gradients[..., A] = np.einsum("...kv,...v->...k", gradients[..., STEPS], distance)
+    if (pool.c > 0).any():
+        gradients[..., 0, C] = wrong = -1 / (1 - pool.c[items])
+        gradients[..., 1, C] = -wrong * probability[..., 0] / (probability[..., 1] + 1e-300)
+    return probability, gradients
