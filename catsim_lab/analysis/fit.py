@@ -80,7 +80,7 @@ class Fit:
 
     @cached_property
     def item_columns(self) -> dict[str, Array]:
-        """Each parameter with its standard error, which is NaN if it is fixed or at a bound. b is the mean of any steps."""
+        """Each parameter with its standard error, NaN if it is fixed or at a bound. b is the mean of any steps."""
         space, pool, blocks = self.space, self.pool, self._covariance[: self.space.items]
         errors, weights = self._errors(np.einsum("jpp->jp", blocks)), space.real / space.real.sum(axis=1, keepdims=True)
         columns: dict[str, Array] = {

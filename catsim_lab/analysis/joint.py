@@ -86,7 +86,7 @@ def fit_joint(answers: Answers, space: Space, known: Floats) -> Solution:
         x,
         table,
         float(likelihood),
-        count,
+        int(count),
         converged,
         spent,
         theta,

@@ -18,8 +18,8 @@ from catsim_lab.irt.nodes import quadrature_spacing
 _REACH = 6.0
 _DENSE_FROM = 0.12
 _SLAB = 2_000
-# Over a posterior, an examinee's gradient is a polynomial of this degree to well under 0.1%.
-_DEGREE = 4
+# An examinee's gradient is expanded in polynomials over the posterior. Few answers leave it wide, which takes more.
+_DEGREE, _SHORT_DEGREE, _SHORT_TEST = 4, 12, 30
 
 
 class Marginal:
@@ -27,6 +27,7 @@ class Marginal:
         from scipy import sparse
 
         self.answers, self.space, self.depth = answers, space, space.width - 1
+        self.degree = _SHORT_DEGREE if len(answers.item) < _SHORT_TEST * len(answers) else _DEGREE
         self.cell = answers.item * self.depth + answers.score
         self.group_cell = (space.items + answers.group) * self.depth
         ends = np.cumsum(answers.lengths)
@@ -121,7 +122,7 @@ class Marginal:
         )
 
     def information(self, x: Floats) -> Floats:
-        """The observed information: that of complete data, less the posterior covariance of the gradient (Louis, 1982)."""
+        """Observed information: that of complete data, less the gradient's posterior covariance (Louis, 1982)."""
         from scipy import sparse
 
         space, table = self.space, self.space.table(x)
@@ -141,17 +142,17 @@ class Marginal:
         for start in range(0, len(self.answers), 5 * _SLAB):
             slab = self.matrix[start : start + 5 * _SLAB]
             weighted, by_cell = self._polynomials(self._posterior(slab, logs)[0]), slab.tocsc()
-            values = np.empty((by_cell.nnz, _DEGREE, space.width))
+            values = np.empty((by_cell.nnz, self.degree, space.width))
             for cell in np.flatnonzero(np.diff(by_cell.indptr)):
                 span = slice(*by_cell.indptr[cell : cell + 2])
                 values[span] = (weighted[by_cell.indices[span]].reshape(-1, len(self.theta)) @ flat[cell]).reshape(
-                    -1, _DEGREE, space.width
+                    -1, self.degree, space.width
                 )
             columns = (
                 np.repeat(np.arange(len(flat)) // self.depth, np.diff(by_cell.indptr))[:, None] * space.width
                 + np.arange(space.width)
             ).ravel()
-            for degree in range(_DEGREE):
+            for degree in range(self.degree):
                 places = np.repeat(by_cell.indices, space.width), columns
                 part = (
                     sparse.csr_array((values[:, degree].ravel(), places), shape=(slab.shape[0], table.size))
@@ -164,7 +165,7 @@ class Marginal:
     def _polynomials(self, weights: Floats) -> Floats:
         """Examinee by degree by node: each posterior times its own orthonormal polynomials."""
         before, now, norm, found = np.zeros(weights.shape), np.ones(weights.shape), np.zeros((len(weights), 1)), []
-        for _ in range(_DEGREE):
+        for _ in range(self.degree):
             following = (self.theta - ((weights * now * now) @ self.theta)[:, None]) * now - norm * before
             norm = np.sqrt((weights * following**2).sum(axis=1, keepdims=True)) + 1e-12
             before, now = now, following / norm

@@ -35,8 +35,9 @@ def categories_of(answers: Answers, models: Array, anchors: Pool | None) -> Ints
     if (over := observed > categories).any():
         item = int(over.argmax())
         raise InputError(
-            f"'{answers.item_ids[item]}' has the score {observed[item] - 1}, and its model ends at {categories[item] - 1}. "
-            "Choose a polytomous model, leave missing answers blank, or name a column that is no item with --id or --ignore."
+            f"'{answers.item_ids[item]}' has the score {observed[item] - 1}, and its model ends at "
+            f"{categories[item] - 1}. Choose a polytomous model, leave missing answers blank, or name a column "
+            "that is no item with --id or --ignore."
         )
     return categories
 

@@ -210,13 +210,14 @@ def calibrate(
     for file in (out / name for name in FILES):
         if out.is_file() or file.resolve() in inputs or (file.exists() and not ours):
             raise InputError(f"--out {out} would overwrite {file}. Choose another folder.")
-    fixed = anchors and read_pool(anchors, D=D)
+    fixed = None if anchors is None else read_pool(anchors, D=D)
     given = {"id": id, "group": group, "ignore": ignore or (), "lowest_score": lowest_score, "method": method}
     more: dict[str, Any] = given | {"max_iterations": max_iterations} | ({"priors": priors} if priors else {})
     fit = calibrate(responses, model.split(","), D=D, anchors=fixed, **more)
     fit.write(out)
     print(
-        f"{len(fit.pool):,} items, {len(fit.answers):,} examinees: log-likelihood {fit.log_likelihood:,.2f}, AIC {fit.aic:,.2f}, BIC {fit.bic:,.2f}"
+        f"{len(fit.pool):,} items, {len(fit.answers):,} examinees: "
+        f"log-likelihood {fit.log_likelihood:,.2f}, AIC {fit.aic:,.2f}, BIC {fit.bic:,.2f}"
     )
     print(*fit.notes, f"Wrote {', '.join(FILES)} to {out}", sep="\n")
     raise typer.Exit(0 if fit.converged else 1)

@@ -15,7 +15,7 @@ from catsim_lab.engine.design import Pilot
 from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.fixed import FixedDesign
 from catsim_lab.engine.record import Record
-from catsim_lab.errors import located
+from catsim_lab.errors import InputError, located
 from catsim_lab.irt.pool import Pool
 from catsim_lab.mst.panel_assembly import PanelAssembly, PanelSpecification
 from catsim_lab.mst.panels import Panels

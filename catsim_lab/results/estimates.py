@@ -53,7 +53,7 @@ def estimate_rows(condition: str, analysis: str, rows: Mapping[str, Any], record
 
 
 def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Section]:
-    """Per analysis its convergence, and per parameter its recovery over the converged fits, with errors over replications."""
+    """Each analysis's convergence and each parameter's recovery in converged fits, with errors over replications."""
     statistics = {
         "bias": MEAN,
         "rmse": ROOT_MEAN_SQUARE,

@@ -42,9 +42,9 @@ class Peer:
 
     def measure_job(self, job: Job, seconds: float, grace: float = GRACE_SECONDS) -> Measurement:
         """One job, on about `seconds` of work."""
-        return fill(partial(self._run, job, grace + 10 * seconds), FEWEST_EXAMINEES, seconds)
+        return fill(partial(self.run, job, grace + 10 * seconds), FEWEST_EXAMINEES, seconds)
 
-    def _run(self, job: Job, timeout: float, n: int) -> Measurement:
+    def run(self, job: Job, timeout: float, n: int) -> Measurement:
         line = _last_line(self.driver, json.dumps(job | {"n": n}), timeout)
         try:
             return Measurement(examinees=n, **json.loads(line))
@@ -66,7 +66,7 @@ def _last_line(command: list[str], stdin: str, timeout: float) -> str:
     return done.stdout.strip().rpartition("\n")[2]
 
 
-def _r_peer(packages: list[str], driver: str, jobs: Callable[[Study], list[Job]]) -> Peer:
+def r_peer(packages: list[str], driver: str, jobs: Callable[[Study], list[Job]]) -> Peer:
     """It needs all of `packages`, and has the version of the first."""
     needs = "".join(f"stopifnot(nzchar(system.file(package = '{name}'))); " for name in [*packages, "jsonlite"])
     probe = f"{needs}cat(format(packageVersion('{packages[0]}')))"
@@ -76,7 +76,7 @@ def _r_peer(packages: list[str], driver: str, jobs: Callable[[Study], list[Job]]
 
 def _testdesign(solver: str) -> Peer:
     """`solver` is the solver's R package."""
-    return _r_peer(["TestDesign", solver], "testdesign_shadow.R", partial(testdesign_jobs, solver=solver.upper()))
+    return r_peer(["TestDesign", solver], "testdesign_shadow.R", partial(testdesign_jobs, solver=solver.upper()))
 
 
 PEERS = {
@@ -85,8 +85,8 @@ PEERS = {
         driver=[sys.executable, str(DRIVERS / "mirt_cat.py")],
         jobs=mirt_jobs,
     ),
-    "catR": _r_peer(["catR"], "catr_cat.R", catr_jobs),
-    "mstR": _r_peer(["mstR"], "mstr_mst.R", mstr_jobs),
+    "catR": r_peer(["catR"], "catr_cat.R", catr_jobs),
+    "mstR": r_peer(["mstR"], "mstr_mst.R", mstr_jobs),
     "TestDesign/Rglpk": _testdesign("Rglpk"),
     "TestDesign/HiGHS": _testdesign("highs"),
 }

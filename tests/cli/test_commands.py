@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -130,3 +131,20 @@ def test_panels_are_assembled_read_back_evaluated_and_summarised():
     pd.testing.assert_frame_equal(assembled.responses, given.responses)
     assert "1-3" in command("evaluate", "given.toml", "--theta", 0)
     assert "panel 2 module 3" in command("summary", "results/given", "--by", "module")
+
+
+def test_calibrate_gives_a_pool_that_a_study_can_use():
+    wide = pd.DataFrame(cl.generate_responses(cl.generate_pool(8, "gpcm"), 300).scores + 1).add_prefix("q")
+    wide.rename_axis("person").to_csv("answers.csv")
+    arguments = ["calibrate", "answers.csv", "--model", "gpcm", "--D", 1.702, "--id", "person", "--out", "fit"]
+    assert "scores start at 0" in command(*arguments, status=2)
+    command(*arguments, "--lowest-score", 1)
+    fit = json.loads(Path("fit/fit.json").read_text())
+    assert (fit["n_parameters"], fit["converged"], fit["aic"]) == (
+        24,
+        True,
+        pytest.approx(48 - 2 * fit["log_likelihood"]),
+    )
+    assert pd.read_csv("fit/examinees.csv")["examinee"].tolist() == list(range(300))
+    assert len(cl.Study(pool={"file": "fit/pool.csv"}, examinees={"n": 2}, test={"length": 4}).replay().responses) == 8
+    assert "Not converged" in command(*arguments, "--lowest-score", 1, "--max-iterations", 2, status=1)
