@@ -87,8 +87,10 @@ def fit_answers(
     categories, left_out = categories_of(answers, models, anchors), dict[str, str]()
     drops_extremes = options.method == "cml" or (options.method == "jmle" and not options.theta_prior(models))
     while True:
-        informative = ~(is_extreme(answers, categories - 1) & np.isnan(known) & drops_extremes)
-        reasons = unestimable(answers.where(informative[answers.examinee]), models, categories)
+        informative = answers
+        if drops_extremes:
+            informative = answers.where(~(is_extreme(answers, categories - 1) & np.isnan(known))[answers.examinee])
+        reasons = unestimable(informative, models, categories)
         if (kept := anchored | ~np.isin(answers.item_ids, list(reasons))).all():
             break
         left_out |= {item: reasons[item] for item in answers.item_ids[~kept].tolist()}

@@ -16,8 +16,10 @@ from catsim_lab.arrays import Floats
 from catsim_lab.irt.nodes import quadrature_spacing
 
 _REACH = 6.0
+_NEGLIGIBLE = 1e-12
 _DENSE_FROM = 0.12
-_SLAB = 2_000
+# Examinees per product. Dense slabs are small enough to stay in the cache.
+_DENSE_SLAB, _SLAB = 500, 2_500
 # An examinee's gradient is expanded in polynomials over the posterior. Few answers leave it wide, which takes more.
 _DEGREE, _SHORT_DEGREE, _SHORT_TEST = 4, 12, 30
 
@@ -35,9 +37,12 @@ class Marginal:
         starts, shape = np.append(0, ends + np.arange(1, len(ends) + 1)), (len(answers), len(space.base) * self.depth)
         self.matrix: Any = sparse.csr_array((np.ones(len(cells)), cells, starts), shape=shape)
         dense = len(cells) > _DENSE_FROM * np.prod(shape)
-        parts = [self.matrix[start : start + _SLAB] for start in range(0, len(answers), _SLAB)]
-        self.slabs = [part.toarray() if dense else part for part in parts]
+        # Examinees with like scores share a slab, whose posteriors then span few nodes.
+        self.order = np.argsort(np.bincount(answers.examinee, answers.score, len(answers)), kind="stable")
+        whole, size = (self.matrix[self.order].toarray(), _DENSE_SLAB) if dense else (self.matrix[self.order], _SLAB)
+        self.slabs = [whole[start : start + size] for start in range(0, len(answers), size)]
         self.theta = np.empty(0)
+        self.spans: dict[int, slice] = {}
 
     def regrid(self, x: Floats) -> bool:
         """Lays the nodes out anew if they no longer cover every group, or resolve the longest test."""
@@ -49,6 +54,7 @@ class Marginal:
         if len(old) and old[0] <= low + margin and old[-1] >= high - margin and old[1] - old[0] <= 1.5 * spacing:
             return False
         self.theta = np.linspace(low, high, int(np.clip((high - low) / spacing / 1.25 + 2, 41, 2_000)))
+        self.spans = {}
         return True
 
     def _cells(self, table: Floats) -> tuple[Floats, Floats]:
@@ -70,21 +76,35 @@ class Marginal:
 
     @staticmethod
     def _posterior(slab: Any, logs: Floats) -> tuple[Floats, Floats]:
-        weights = slab @ logs
+        # With the nodes outermost in memory, sums and maxima over them are vectorised.
+        weights = (logs.T @ slab.T).T
         top = weights.max(axis=1, keepdims=True)
         weights -= top
         np.exp(np.maximum(weights, -300, out=weights), out=weights)
         mass = weights.sum(axis=1, keepdims=True)
-        weights /= mass
+        weights *= 1 / mass
         return weights, top + np.log(mass)
+
+    def _spanned_posterior(self, number: int, logs: Floats) -> tuple[slice, Floats, Floats]:
+        """A slab's posteriors on the nodes that held them before or, if they now reach past those, on all."""
+        if span := self.spans.get(number):
+            weights, each = self._posterior(self.slabs[number], logs[:, span])
+            inner_ends = [0] * (span.start > 0) + [-1] * (span.stop < len(self.theta))
+            if weights[:, inner_ends].max(initial=0) < 100 * _NEGLIGIBLE:
+                return span, weights, each
+        weights, each = self._posterior(self.slabs[number], logs)
+        held = np.flatnonzero(~(weights.max(axis=0) < _NEGLIGIBLE)).tolist()
+        self.spans[number] = slice(max(held[0] - 1, 0), held[-1] + 2)
+        return slice(None), weights, each
 
     def _expect(self, probability: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected count of each cell at each node."""
         logs = np.log(probability + 1e-300).reshape(-1, len(self.theta))
         total, counts = 0.0, np.zeros(logs.shape)
-        for slab in self.slabs:
-            weights, each = self._posterior(slab, logs)
-            total, counts = total + each.sum(), counts + slab.T @ weights
+        for number, slab in enumerate(self.slabs):
+            span, weights, each = self._spanned_posterior(number, logs)
+            total += each.sum()
+            counts[:, span] += slab.T @ weights
         return total, counts.reshape(probability.shape)
 
     def evaluate(self, x: Floats) -> Point:
@@ -114,7 +134,8 @@ class Marginal:
         table = space.table(x)
         logs = np.log(self._cells(table)[0] + 1e-300).reshape(-1, len(self.theta))
         parts = [self._posterior(slab, logs) for slab in self.slabs]
-        mean, square = np.hstack([np.stack([weights @ self.theta, weights @ self.theta**2]) for weights, _ in parts])
+        moments = np.hstack([np.stack([weights @ self.theta, weights @ self.theta**2]) for weights, _ in parts])
+        mean, square = moments[:, self.order.argsort()]
         likelihood = float(sum(each.sum() for _, each in parts))
         scores = mean, np.sqrt(np.maximum(square - mean**2, 0))
         return Solution(
@@ -139,8 +160,8 @@ class Marginal:
             np.log(probability + 1e-300).reshape(-1, len(self.theta)),
             gradients.reshape(-1, *gradients.shape[2:]),
         )
-        for start in range(0, len(self.answers), 5 * _SLAB):
-            slab = self.matrix[start : start + 5 * _SLAB]
+        for start in range(0, len(self.answers), 4 * _SLAB):
+            slab = self.matrix[start : start + 4 * _SLAB]
             weighted, by_cell = self._polynomials(self._posterior(slab, logs)[0]), slab.tocsc()
             values = np.empty((by_cell.nnz, self.degree, space.width))
             for cell in np.flatnonzero(np.diff(by_cell.indptr)):

@@ -61,6 +61,8 @@ def disconnection(answers: Answers, anchored: Bools, through_groups: bool) -> st
     from scipy.sparse.csgraph import connected_components
 
     items = len(answers.item_ids)
+    if answers.lengths.max() == items:
+        return None
     firsts = answers.item[(answers.lengths.cumsum() - answers.lengths).clip(0, len(answers.item) - 1)]
     tested = answers.lengths > 0
     edges = [(firsts[answers.examinee], answers.item), (np.flatnonzero(anchored), np.full(anchored.sum(), items))]

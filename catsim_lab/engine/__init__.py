@@ -1,1 +1,6 @@
 """Examinees, cohorts and the SimPy processes that take them through any test."""
+
+from catsim_lab.engine import misfit
+
+# Importing the behaviours makes them known by name.
+__all__ = ["misfit"]

@@ -8,8 +8,6 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from catsim_lab.analysis.analyses import Analysis, Sample
-
-# These make their tests, behaviours and estimators known by name.
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.population import Examinees

@@ -148,3 +148,24 @@ def test_calibrate_gives_a_pool_that_a_study_can_use():
     assert pd.read_csv("fit/examinees.csv")["examinee"].tolist() == list(range(300))
     assert len(cl.Study(pool={"file": "fit/pool.csv"}, examinees={"n": 2}, test={"length": 4}).replay().responses) == 8
     assert "Not converged" in command(*arguments, "--lowest-score", 1, "--max-iterations", 2, status=1)
+
+
+def test_a_new_process_knows_every_component_by_name():
+    script = """
+import importlib, pkgutil
+import catsim_lab
+from catsim_lab.settings import Component
+
+def known(family=Component):
+    return {(each.role, kind) for each in family.__subclasses__() for kind in vars(each).get("kinds", ())}.union(
+        *map(known, family.__subclasses__())
+    )
+
+catsim_lab.Study
+before = known()
+for module in pkgutil.walk_packages(catsim_lab.__path__, "catsim_lab."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+print(("behaviour", "slips") in before, sorted(known() - before))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True []\n"

@@ -1,0 +1,32 @@
+"""A folder in `stored/` was written by the release of its format, and is never rewritten."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import catsim_lab as cl
+from catsim_lab.cli.main import app
+from catsim_lab.results.schemas import FORMAT
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_every_format_opens_whole(version):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / f"format_{version}", Path("old"))
+    written = pd.read_csv(folder / "summary.csv")
+    # The summary must come again from the tables.
+    (folder / "summary.csv").unlink()
+    results = cl.load(folder)
+    assert results.finished
+    assert results.conditions["test"].tolist() == ["adaptive", "linear"]
+    assert [len(table) for table in (results.examinees, results.responses, results.items)] == [100, 500, 24]
+    assert set(results.estimates["parameter"]) >= {"b", "theta"}
+    assert results.failures.empty
+
+    assert CliRunner().invoke(app, ["summary", str(folder)]).exit_code == 0
+    both = written.merge(results.summary, on=["condition", "metric"])
+    assert len(both) == len(written)
+    np.testing.assert_allclose(both["estimate_x"], both["estimate_y"], rtol=1e-8)
