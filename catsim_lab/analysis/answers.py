@@ -74,8 +74,8 @@ def read_answers(source: Any, *, id: str | None = None, group: Any = None, ignor
     """
     if isinstance(source, np.ndarray | list):
         matrix = np.atleast_2d(np.asarray(source, float))
-        examinee, item = np.nonzero(~np.isnan(matrix))
-        values = matrix[examinee, item]
+        given = ~np.isnan(matrix)
+        (examinee, item), values = np.divmod(np.flatnonzero(given), matrix.shape[-1]), matrix[given]
         if matrix.ndim != 2 or not ((values >= 0) & (values < MOST_CATEGORIES) & (values == np.floor(values))).all():
             raise InputError("The scores must be a matrix of whole numbers from 0, with NaN where missing.")
         ids = [np.arange(1, size + 1).astype(str) for size in matrix.shape]

@@ -4,6 +4,7 @@ A cell is an (item, score) pair. Each group's density is one more cell, which al
 one matrix product gives every posterior, and one more gives every expected count.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,23 +27,31 @@ _DEGREE, _SHORT_DEGREE, _SHORT_TEST = 4, 12, 30
 
 class Marginal:
     def __init__(self, answers: Answers, space: Space) -> None:
-        from scipy import sparse
-
         self.answers, self.space, self.depth = answers, space, space.width - 1
         self.degree = _SHORT_DEGREE if len(answers.item) < _SHORT_TEST * len(answers) else _DEGREE
         self.cell = answers.item * self.depth + answers.score
         self.group_cell = (space.items + answers.group) * self.depth
-        ends = np.cumsum(answers.lengths)
-        cells = np.insert(self.cell, ends, self.group_cell)
-        starts, shape = np.append(0, ends + np.arange(1, len(ends) + 1)), (len(answers), len(space.base) * self.depth)
-        self.matrix: Any = sparse.csr_array((np.ones(len(cells)), cells, starts), shape=shape)
-        dense = len(cells) > _DENSE_FROM * np.prod(shape)
+        self.shape = len(answers), len(space.base) * self.depth
         # Examinees with like scores share a slab, whose posteriors then span few nodes.
-        self.order = np.argsort(np.bincount(answers.examinee, answers.score, len(answers)), kind="stable")
-        whole, size = (self.matrix[self.order].toarray(), _DENSE_SLAB) if dense else (self.matrix[self.order], _SLAB)
+        order = np.argsort(np.bincount(answers.examinee, answers.score, len(answers)), kind="stable")
+        self.row = order.argsort()
+        if len(self.cell) > _DENSE_FROM * np.prod(self.shape):
+            whole, size = np.zeros(self.shape), _DENSE_SLAB
+            whole[self.row[answers.examinee], self.cell] = whole[self.row, self.group_cell] = 1
+        else:
+            whole, size = self.matrix[order], _SLAB
         self.slabs = [whole[start : start + size] for start in range(0, len(answers), size)]
         self.theta = np.empty(0)
         self.spans: dict[int, slice] = {}
+
+    @cached_property
+    def matrix(self) -> Any:
+        """Examinee by cell, sparse."""
+        from scipy import sparse
+
+        ends = np.cumsum(self.answers.lengths)
+        cells, starts = np.insert(self.cell, ends, self.group_cell), np.append(0, ends + np.arange(1, len(ends) + 1))
+        return sparse.csr_array((np.ones(len(cells)), cells, starts), shape=self.shape)
 
     def regrid(self, x: Floats) -> bool:
         """Lays the nodes out anew if they no longer cover every group, or resolve the longest test."""
@@ -133,10 +142,11 @@ class Marginal:
                 break
         table = space.table(x)
         logs = np.log(self._cells(table)[0] + 1e-300).reshape(-1, len(self.theta))
-        parts = [self._posterior(slab, logs) for slab in self.slabs]
-        moments = np.hstack([np.stack([weights @ self.theta, weights @ self.theta**2]) for weights, _ in parts])
-        mean, square = moments[:, self.order.argsort()]
-        likelihood = float(sum(each.sum() for _, each in parts))
+        parts = (self._spanned_posterior(number, logs) for number in range(len(self.slabs)))
+        powers = self.theta[:, None] ** [1, 2]
+        moments = np.vstack([np.hstack([weights @ powers[span], each]) for span, weights, each in parts])
+        mean, square, each = moments[self.row].T
+        likelihood = float(each.sum())
         scores = mean, np.sqrt(np.maximum(square - mean**2, 0))
         return Solution(
             x, table, likelihood, len(x), converged, spent, *scores, lambda: inverse(space, x, self.information(x))
