@@ -84,6 +84,12 @@ def fit_answers(
             raise InputError("the anchors must be items of these data, and not 4PL or nominal. Check their ids.")
         models[anchored] = np.char.replace(anchors.model[anchors.rows(answers.item_ids[anchored])], "4pl", "3pl")
         check_options(models, options)
+        if (np.isin(anchors.model, ("rasch", "pcm", "rsm")) & (anchors.D != D)).any() or (
+            options.method == "cml" and (anchors.D != D).any()
+        ):
+            raise InputError(f"the anchors have another D than the fit's {D:g}, and so another slope. Give their D.")
+    for group in np.flatnonzero(np.bincount(answers.group, answers.lengths) == 0) if len(answers.groups) > 1 else ():
+        raise InputError(f"nobody in the group '{answers.groups[group]}' has an answer. Remove those examinees.")
     categories, left_out = categories_of(answers, models, anchors), dict[str, str]()
     drops_extremes = options.method == "cml" or (options.method == "jmle" and not options.theta_prior(models))
     while True:

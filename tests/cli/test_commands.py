@@ -78,7 +78,11 @@ def test_a_killed_run_resumes_to_the_unbroken_result(name):
     text = SMALL.replace("n = 20", "n = 60_000").replace("length", "max_items")
     Path("study.toml").write_text(text + "[factors]\n'test.stop' = ['none', 'gate.py:Gate']")
     run = subprocess.Popen(
-        [*COMMAND, "run", "study.toml", "--jobs", "2"], start_new_session=True, stderr=subprocess.PIPE
+        [*COMMAND, "run", "study.toml", "--jobs", "2"],
+        start_new_session=True,
+        stderr=subprocess.PIPE,
+        # A background job ignores SIGINT, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
     deadline = time.monotonic() + 120
     while not list(Path().glob("results/study/receipts/*.json")) and time.monotonic() < deadline:
