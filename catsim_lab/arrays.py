@@ -1,4 +1,4 @@
-"""Names for the kinds of NumPy array that pass between the layers."""
+"""Names for the kinds of NumPy array that pass between the layers, and what they all do with them."""
 
 from typing import Any, TypeVar
 
@@ -19,3 +19,11 @@ def read_only(array: A) -> A:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def padded(values: Array, lengths: Ints, least_width: int = 0) -> Array:
+    """Consecutive runs of these `lengths` as the rows of a matrix, padded with −1."""
+    given = np.arange(lengths.max(initial=least_width)) < lengths[:, None]
+    matrix = np.full(given.shape, -1, values.dtype)
+    matrix[given] = values
+    return matrix

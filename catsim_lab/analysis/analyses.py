@@ -1,6 +1,7 @@
 """Analyses that a study runs on each replication's answers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.plugins import Plugin
 from catsim_lab.engine.record import Record
 from catsim_lab.errors import InputError
+from catsim_lab.irt.parameters import RASCH_FAMILY
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import Component
 
@@ -91,21 +93,9 @@ class Calibration(Analysis, Options):
         if self.missing:
             answers = answers.where(sample.draws[answers.examinee].uniform("missing", answers.item) >= self.missing)
         if not self.by_group:
-            answers = Answers(
-                answers.examinee,
-                answers.item,
-                answers.score,
-                answers.examinee_ids,
-                answers.item_ids,
-                0 * answers.group,
-                ["all"],
-            )
+            answers = replace(answers, group=0 * answers.group, groups=["all"])
         models, options = self._models(pool), self
-        if (
-            self.method != "mmle"
-            and np.isin(models, ("rasch", "pcm", "rsm")).all()
-            and "scale" not in self.model_fields_set
-        ):
+        if self.method != "mmle" and np.isin(models, RASCH_FAMILY).all() and "scale" not in self.model_fields_set:
             # These methods set the origin by the items, so the pool's own origin makes the estimates comparable.
             options = self.replace(scale=(pool.b[answers.counts.any(axis=1)].mean(), 1))
         anchors = None if self.anchors is None else pool.take(matching_items(self.anchors, pool))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from catsim_lab.arrays import Array, Bools, Ints
+from catsim_lab.arrays import Array, Bools, Ints, padded
 from catsim_lab.errors import InputError
 from catsim_lab.irt.parameters import MOST_CATEGORIES
 from catsim_lab.irt.pool import Pool, as_labels
@@ -42,10 +42,7 @@ class Answers:
 
     def padded(self) -> tuple[Ints, Ints]:
         """Items and scores with a row per examinee, padded with −1."""
-        given = np.arange(max(1, self.lengths.max())) < self.lengths[:, None]
-        items, scores = np.full(given.shape, -1), np.full(given.shape, -1)
-        items[given], scores[given] = self.item, self.score
-        return items, scores
+        return padded(self.item, self.lengths, 1), padded(self.score, self.lengths, 1)
 
     def where(self, kept: Bools) -> "Answers":
         return replace(self, examinee=self.examinee[kept], item=self.item[kept], score=self.score[kept])

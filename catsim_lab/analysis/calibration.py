@@ -17,6 +17,7 @@ from catsim_lab.analysis.screening import categories_of, disconnection, is_extre
 from catsim_lab.analysis.space import Space
 from catsim_lab.arrays import Array
 from catsim_lab.errors import InputError, listing, located, suggestion
+from catsim_lab.irt.parameters import RASCH_FAMILY
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import Settings, explained
 
@@ -63,7 +64,7 @@ def calibrate(
 
 
 def check_options(models: Array, options: Options, groups: int = 1) -> None:
-    if options.method == "cml" and not np.isin(models, ("rasch", "pcm", "rsm")).all():
+    if options.method == "cml" and not np.isin(models, RASCH_FAMILY).all():
         raise InputError("conditional ML is for rasch, pcm and rsm. Choose one of them, or another method.")
     if options.method == "cml" and options.model_fields_set & {"priors", "bounds"}:
         raise InputError("conditional ML takes no priors or bounds. Remove them.")
@@ -84,7 +85,7 @@ def fit_answers(
             raise InputError("the anchors must be items of these data, and not 4PL or nominal. Check their ids.")
         models[anchored] = np.char.replace(anchors.model[anchors.rows(answers.item_ids[anchored])], "4pl", "3pl")
         check_options(models, options)
-        if (np.isin(anchors.model, ("rasch", "pcm", "rsm")) & (anchors.D != D)).any() or (
+        if (np.isin(anchors.model, RASCH_FAMILY) & (anchors.D != D)).any() or (
             options.method == "cml" and (anchors.D != D).any()
         ):
             raise InputError(f"the anchors have another D than the fit's {D:g}, and so another slope. Give their D.")

@@ -18,18 +18,12 @@ from catsim_lab.irt.layouts import spread
 from catsim_lab.irt.parameters import DICHOTOMOUS
 from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.pool_files import write_pool
-from catsim_lab.tables import replacing, write_csv
+from catsim_lab.tables import replacing, to_frame, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FILES = ("pool.csv", "examinees.csv", "fit.json", "items.csv", "item_fit.csv")
-
-
-def _frame(columns: dict[str, Any]) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,19 +120,19 @@ class Fit:
     @cached_property
     def items(self) -> "pd.DataFrame":
         """Parameters, standard errors, infit and outfit."""
-        return _frame(self.item_columns | mean_squares(self.answers, self.pool, self.solution.theta))
+        return to_frame(self.item_columns | mean_squares(self.answers, self.pool, self.solution.theta))
 
     @cached_property
     def examinees(self) -> "pd.DataFrame":
-        return _frame(self.examinee_columns)
+        return to_frame(self.examinee_columns)
 
     @cached_property
     def groups(self) -> "pd.DataFrame":
-        return _frame(self.group_columns)
+        return to_frame(self.group_columns)
 
     def item_fit(self, intervals: int = 10) -> "pd.DataFrame":
         """Observed against expected mean scores, in intervals of ability that hold equal numbers of examinees."""
-        return _frame(by_interval(self.answers, self.pool, self.solution.theta, intervals))
+        return to_frame(by_interval(self.answers, self.pool, self.solution.theta, intervals))
 
     def write(self, folder: str | Path) -> None:
         """Writes `FILES`."""

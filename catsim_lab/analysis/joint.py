@@ -6,7 +6,7 @@ from catsim_lab.analysis.answers import Answers
 from catsim_lab.analysis.ascent import Point, bounded, scoring_step
 from catsim_lab.analysis.screening import is_extreme
 from catsim_lab.analysis.solution import Solution, inverse, scored
-from catsim_lab.analysis.space import STEPS, A, Space, parameter_gradients
+from catsim_lab.analysis.space import STEPS, A, Space, gradient_and_information, parameter_gradients
 from catsim_lab.arrays import Floats
 from catsim_lab.irt.estimators import MAP, ML, WLE
 from catsim_lab.irt.priors import NormalPrior
@@ -30,10 +30,9 @@ def _item_point(answers: Answers, space: Space, x: Floats, theta: Floats, exact:
         [np.bincount(cells + shift * depth, share[answers.examinee], size) for shift, share in shares.items()], axis=0
     )
     probability, gradients = parameter_gradients(pool, nodes[None], np.arange(space.items)[:, None])
-    counts, flat = counts.reshape(probability.shape), gradients.reshape(space.items, -1, space.width)
-    gradient[: space.items] = (counts.reshape(space.items, 1, -1) @ flat)[:, 0]
-    expected = (probability * counts.sum(axis=2, keepdims=True)).reshape(space.items, -1, 1)
-    blocks[: space.items] = np.swapaxes(flat * expected, 1, 2) @ flat
+    counts = counts.reshape(probability.shape)
+    expected = probability * counts.sum(axis=2, keepdims=True)
+    gradient[: space.items], blocks[: space.items] = gradient_and_information(gradients, counts, expected)
     _, pull, bend = space.log_prior(table)
     return Point(
         x, 0.0, space.matrix.T @ (gradient + pull).ravel(), space.blocks(blocks + bend[:, None] * np.eye(space.width))

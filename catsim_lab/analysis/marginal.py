@@ -12,7 +12,7 @@ import numpy as np
 from catsim_lab.analysis.answers import Answers
 from catsim_lab.analysis.ascent import Point, ascend
 from catsim_lab.analysis.solution import Solution, inverse
-from catsim_lab.analysis.space import MEAN, SD, Space, parameter_gradients
+from catsim_lab.analysis.space import MEAN, SD, Space, gradient_and_information, parameter_gradients
 from catsim_lab.arrays import Floats
 from catsim_lab.irt.nodes import quadrature_spacing
 
@@ -108,7 +108,7 @@ class Marginal:
 
     def _expect(self, probability: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected count of each cell at each node."""
-        logs = np.log(probability + 1e-300).reshape(-1, len(self.theta))
+        logs = _logs(probability)
         total, counts = 0.0, np.zeros(logs.shape)
         for number, slab in enumerate(self.slabs):
             span, weights, each = self._spanned_posterior(number, logs)
@@ -123,12 +123,9 @@ class Marginal:
         prior, pull, bend = space.log_prior(table)
         expected = probability * counts.sum(axis=1, keepdims=True)
         expected[space.items :] = probability[space.items :] * counts[space.items :].sum(axis=2, keepdims=True)
-        flat = gradients.reshape(len(table), -1, space.width)
-        blocks = np.swapaxes(flat * expected.reshape(len(table), -1, 1), 1, 2) @ flat + bend[:, None] * np.eye(
-            space.width
-        )
-        gradient = (counts.reshape(len(table), 1, -1) @ flat)[:, 0] + pull
-        return Point(x, value + prior, space.matrix.T @ gradient.ravel(), space.blocks(blocks))
+        gradient, blocks = gradient_and_information(gradients, counts, expected)
+        curvature = space.blocks(blocks + bend[:, None] * np.eye(space.width))
+        return Point(x, value + prior, space.matrix.T @ (gradient + pull).ravel(), curvature)
 
     def fit(self) -> Solution:
         space, options = self.space, self.space.options
@@ -141,7 +138,7 @@ class Marginal:
             if not self.regrid(x) and tolerance != 0.03:
                 break
         table = space.table(x)
-        logs = np.log(self._cells(table)[0] + 1e-300).reshape(-1, len(self.theta))
+        logs = _logs(self._cells(table)[0])
         parts = (self._spanned_posterior(number, logs) for number in range(len(self.slabs)))
         powers = self.theta[:, None] ** [1, 2]
         moments = np.vstack([np.hstack([weights @ powers[span], each]) for span, weights, each in parts])
@@ -167,7 +164,7 @@ class Marginal:
         blocks = np.stack([slope(table - nudge) - slope(table + nudge) for nudge in nudges], axis=1) / 2e-7
         information = space.blocks((blocks + np.swapaxes(blocks, 1, 2)) / 2).toarray()
         logs, flat = (
-            np.log(probability + 1e-300).reshape(-1, len(self.theta)),
+            _logs(probability),
             gradients.reshape(-1, *gradients.shape[2:]),
         )
         for start in range(0, len(self.answers), 4 * _SLAB):
@@ -202,3 +199,8 @@ class Marginal:
             before, now = now, following / norm
             found.append(weights * now)
         return np.stack(found, axis=1)
+
+
+def _logs(probability: Floats) -> Floats:
+    """Cell by node."""
+    return np.log(probability + 1e-300).reshape(-1, probability.shape[-1])

@@ -9,8 +9,8 @@ from catsim_lab.analysis.answers import Answers
 from catsim_lab.analysis.space import Space
 from catsim_lab.arrays import Floats
 from catsim_lab.irt.estimators import Estimate, Estimator
-from catsim_lab.irt.evidence import Evidence
 from catsim_lab.irt.pool import Pool
+from catsim_lab.irt.scoring import in_batches
 
 
 class Solution(NamedTuple):
@@ -45,9 +45,4 @@ def inverse(space: Space, x: Floats, information: Floats) -> Floats:
 
 
 def scored(answers: Answers, pool: Pool, estimator: Estimator) -> Estimate:
-    items, scores = answers.padded()
-    parts = [
-        estimator.estimate(Evidence.of(pool, items[row : row + 8192], scores[row : row + 8192]))
-        for row in range(0, len(items), 8192)
-    ]
-    return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
+    return in_batches(estimator, pool, *answers.padded(), {})

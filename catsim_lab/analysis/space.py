@@ -14,7 +14,7 @@ from catsim_lab.analysis.answers import Answers
 from catsim_lab.analysis.options import Options
 from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.errors import InputError
-from catsim_lab.irt.parameters import PARTIAL_CREDIT, widened
+from catsim_lab.irt.parameters import PARTIAL_CREDIT, RASCH_FAMILY, widened
 from catsim_lab.irt.pool import Pool
 
 A, C, STEPS = 0, 1, slice(2, None)
@@ -48,7 +48,7 @@ class Space:
     def _start_items(self, answers: Answers) -> None:
         table, free, fixed = self.start[: self.items], self.free[: self.items], self.options.fixed
         free[:, A], free[:, C], free[:, STEPS] = (
-            ~np.isin(self.models, ("rasch", "pcm", "rsm")),
+            ~np.isin(self.models, RASCH_FAMILY),
             self.models == "3pl",
             self.real,
         )
@@ -178,3 +178,10 @@ def parameter_gradients(pool: Pool, theta: Floats, items: Ints) -> tuple[Floats,
         gradients[..., 0, C] = wrong = -1 / (1 - pool.c[items])
         gradients[..., 1, C] = -wrong * probability[..., 0] / (probability[..., 1] + 1e-300)
     return probability, gradients
+
+
+def gradient_and_information(gradients: Floats, counts: Floats, expected: Floats) -> tuple[Floats, Floats]:
+    """Per row, from `parameter_gradients` and the observed and expected counts of its cells."""
+    flat = gradients.reshape(len(gradients), -1, gradients.shape[-1])
+    information = np.swapaxes(flat * expected.reshape(len(flat), -1, 1), 1, 2) @ flat
+    return (counts.reshape(len(flat), 1, -1) @ flat)[:, 0], information

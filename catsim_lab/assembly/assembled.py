@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from catsim_lab.errors import InputError
+from catsim_lab.tables import to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,16 +34,12 @@ class Assembled:
     @property
     def table(self) -> "pd.DataFrame":
         """A row per item placed, in the order in which they are given."""
-        import pandas as pd
-
-        return pd.DataFrame(self.layout)
+        return to_frame(self.layout)
 
     @property
     def constraints(self) -> "pd.DataFrame":
         """Each constraint's and objective's attained value: `unit, constraint, level, value, min, max`."""
-        import pandas as pd
-
-        return pd.DataFrame(self.attained).astype({"min": float, "max": float})
+        return to_frame(self.attained).astype({"min": float, "max": float})
 
     def items(self, **where: int) -> list[str]:
         """The ids in one part, such as `items(form=2)`."""

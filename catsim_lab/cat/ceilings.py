@@ -10,7 +10,7 @@ from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.cat.roles import ExposureControl
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.design import Pilot
-from catsim_lab.engine.record import Finished, Record
+from catsim_lab.engine.record import Finished
 from catsim_lab.errors import InputError
 from catsim_lab.irt.pool import Pool
 from catsim_lab.settings import Cuts
@@ -164,7 +164,7 @@ class SympsonHetter(Lottery):
             size = max(self.examinees // 80, int(self.examinees / 60 * 1.5 ** (round_ - 23)))
             size = left if 2 * size > left else size
             trial = test.replace(exposure=[self._with(chances) if each is self else each for each in test.exposure])
-            record = Record.join(pilot(trial, size))
+            record = pilot(trial, size)
             theta = record.estimate.theta if np.isnan(record.truth.theta).any() else record.truth.theta
             excess = np.maximum(self.excess(*self.tally(record.without_truth(), theta, len(pool)), 0.5), 0.5)
             # The last rounds move only part of the way, which averages out their sampling error.

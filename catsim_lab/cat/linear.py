@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from catsim_lab.arrays import Array, Ints
+from catsim_lab.arrays import Array, Ints, padded
 from catsim_lab.assembly.forms import Forms
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.draws import Draws
@@ -41,7 +41,8 @@ class Linear(FixedDesign):
         """Form by position, padded with −1."""
         if self.assembled is None:
             return (np.arange(len(pool)) if self.items is None else pool.rows(self.items))[None]
-        return self.padded(pool, [self.assembled.items(form=form) for form in range(1, self._count + 1)])
+        forms = [pool.rows(self.assembled.items(form=form)) for form in range(1, self._count + 1)]
+        return padded(np.concatenate(forms), np.array(list(map(len, forms))))
 
     @property
     def _count(self) -> int:

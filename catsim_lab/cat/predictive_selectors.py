@@ -9,7 +9,7 @@ from catsim_lab.arrays import Floats
 from catsim_lab.cat.weighted_selectors import PosteriorWeighted
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.irt.evidence import Posterior
-from catsim_lab.irt.interpolation import probability_at
+from catsim_lab.irt.interpolation import further_scores, probability_at
 from catsim_lab.irt.nodes import INFORMATION, OBSERVED_INFORMATION, Nodes, steepest
 from catsim_lab.irt.pool import Pool
 
@@ -23,10 +23,7 @@ class Outlook:
     def __init__(self, nodes: Nodes, weights: Floats, estimate: Floats | None) -> None:
         pool = nodes.pool
         self._weights = weights
-        self._table = pool.cached(
-            ("probability at", nodes.key),
-            lambda: np.moveaxis(pool.probability(nodes.theta), -1, 1)[:, 1:].reshape(len(nodes), -1),
-        )
+        self._table = pool.cached(("probability at", nodes.key), lambda: further_scores(pool, nodes.theta))
         self._shape = (len(weights), pool.most_categories, len(pool))
         self.mean = weights @ nodes.theta
         self._deviation = nodes.theta - self.mean[:, None]

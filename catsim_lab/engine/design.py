@@ -1,6 +1,6 @@
 """What the engine asks of a test design."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -23,7 +23,7 @@ from catsim_lab.settings import Component, Cuts
 OUT_OF_ITEMS = "no_items"
 """The stop reason of an examinee for whom the design has no further item."""
 
-Pilot = Callable[["Design", int], Sequence[Record]]
+Pilot = Callable[["Design", int], Record]
 """Runs a design on some tuning examinees: pilot(design, n)."""
 
 

@@ -1,6 +1,5 @@
 """What tests share whose forms or panels are put together beforehand."""
 
-from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -40,12 +39,6 @@ class FixedDesign(Design):
         if self.assignment == "rotation":
             return (number - 1) % count
         return (draws.uniform("assignment", each_step=False) * count).astype(np.intp)
-
-    @staticmethod
-    def padded(pool: Pool, parts: Sequence[Sequence[str]]) -> Ints:
-        """Lists of ids as a matrix of pool rows, padded with −1."""
-        width = max(map(len, parts))
-        return np.array([np.pad(pool.rows(ids), (0, width - len(ids)), constant_values=-1) for ids in parts])
 
     @staticmethod
     def offered(cohort: Cohort, items: Ints) -> Ints:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from catsim_lab.arrays import Array, Bools, Floats, Ints
+from catsim_lab.arrays import Array, Bools, Floats, Ints, padded
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.population import Truth
 from catsim_lab.irt.estimators import Estimate
@@ -69,21 +69,13 @@ class Record:
         before = (np.cumsum(self.n_items) - self.n_items - 1).astype(np.int32)
         return np.arange(len(self.items), dtype=np.int32) - np.repeat(before, self.n_items)
 
-    def padded(self, values: Array, fill: float = -1) -> Array:
-        """Values per item given as a matrix with a row per examinee."""
-        given: Bools = np.arange(self.n_items.max(initial=0)) < self.n_items[:, None]
-        matrix = np.full(given.shape, fill, values.dtype)
-        matrix[given] = values
-        return matrix
-
     def without_truth(self) -> Finished:
         before = np.where(self.position == 1, self.start_theta[self.examinee], np.roll(self.theta_after, 1))
         return Finished(*self.estimate[:2], self.n_items, self.examinee, self.items, self.scores, before)
 
     def evidence(self, max_items: int) -> Evidence:
-        evidence = Evidence(self.pool, len(self), max_items, self.truth.attributes)
-        evidence._append(self.padded(self.items), self.padded(self.scores))
-        return evidence
+        items, scores = padded(self.items, self.n_items), padded(self.scores, self.n_items)
+        return Evidence.of(self.pool, items, scores, self.truth.attributes, max_items)
 
 
 def flag_labels(flags: Bools, names: Sequence[str]) -> Array:

@@ -1,6 +1,6 @@
 """A run on the SimPy clock: a source that starts cohorts, and the processes around it."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import Any
 
@@ -142,17 +142,22 @@ def run_positions(
         Simulation(scenario, positions[start : start + step], cohort_size).run(report)
 
 
+def recorded(scenario: Scenario, positions: range, cohort_size: int | None = None) -> Record:
+    """The one record of the tests at these positions."""
+    records: list[Record] = []
+    run_positions(scenario, positions, records.append, cohort_size)
+    return Record.join(records)
+
+
 def tuned(scenario: Scenario) -> Scenario:
     """The scenario after its design's tuning runs, each of which has examinees of its own."""
     runs = 0
 
-    def pilot(design: Design, n: int) -> Sequence[Record]:
+    def pilot(design: Design, n: int) -> Record:
         nonlocal runs
         runs += 1
         # The programme tunes on what it believes of its items.
         trial = replace(scenario, design=design, true_pool=scenario.pool, processes=(), phase=f"tuning {runs}")
-        records: list[Record] = []
-        run_positions(trial, range(n), records.append)
-        return records
+        return recorded(trial, range(n))
 
     return replace(scenario, design=scenario.design.tuned(scenario.pool, pilot))

@@ -61,9 +61,11 @@ class Evidence:
         self._rows |= {("attribute", name): values.copy() for name, values in attributes.items()}
 
     @classmethod
-    def of(cls, pool: Pool, items: Ints, scores: Ints, attributes: Mapping[str, Array] | None = None) -> "Evidence":
+    def of(
+        cls, pool: Pool, items: Ints, scores: Ints, attributes: Mapping[str, Array] | None = None, max_items: int = 0
+    ) -> "Evidence":
         """The evidence in finished tests."""
-        evidence = cls(pool, len(items), max(1, items.shape[1]), attributes or {})
+        evidence = cls(pool, len(items), max_items or max(1, items.shape[1]), attributes or {})
         evidence._append(items, scores)
         return evidence
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from catsim_lab.arrays import Array, Floats
 from catsim_lab.errors import InputError
 from catsim_lab.irt.distributions import Beta, Distribution, Grid, LogNormal, Normal, Uniform
-from catsim_lab.irt.parameters import DICHOTOMOUS, MOST_CATEGORIES, model_name
+from catsim_lab.irt.parameters import DICHOTOMOUS, MOST_CATEGORIES, RASCH_FAMILY, model_name
 from catsim_lab.irt.pool import Pool, text_key
 from catsim_lab.settings import ONE_OR_MORE, Settings, explained
 
@@ -75,7 +75,7 @@ class Recipe(Settings):
 
     def generate(self, stream: Stream, D: float | None) -> Pool:
         size, model = self.items, self.model
-        given: dict[str, Any] = {"D": D or (1.0 if model in ("rasch", "pcm", "rsm") else 1.702)}
+        given: dict[str, Any] = {"D": D or (1.0 if model in RASCH_FAMILY else 1.702)}
         slope = self.a or (Grid(values=[1]) if model == "1pl" else LogNormal(meanlog=-0.1, sdlog=0.2))
         location = self.b or Normal(sd=0.7 if model in DICHOTOMOUS else 0.8)
         for name, distribution in {"a": slope, "b": location, "c": self.c, "u": self.u}.items():

@@ -77,10 +77,15 @@ def information_curves(pool: Pool) -> Curves:
     return Curves.of(pool, "information", pool.information)
 
 
+def further_scores(pool: Pool, theta: Floats) -> Floats:
+    """Theta by (score, item): the probabilities of the scores from 1."""
+    return np.moveaxis(pool.probability(theta), -1, 1)[:, 1:].reshape(len(theta), -1)
+
+
 def probability_at(pool: Pool, theta: Floats) -> Floats:
     """Theta by score by item, for the scores from 1."""
-
-    def compute(points: Floats) -> Floats:
-        return np.moveaxis(pool.probability(points), -1, 1)[:, 1:].reshape(len(points), -1)
-
-    return Curves.of(pool, "probability", compute).at(theta).reshape(len(theta), -1, len(pool))
+    return (
+        Curves.of(pool, "probability", lambda points: further_scores(pool, points))
+        .at(theta)
+        .reshape(len(theta), -1, len(pool))
+    )

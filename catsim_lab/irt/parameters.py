@@ -11,6 +11,7 @@ from catsim_lab.errors import InputError, suggestion
 DICHOTOMOUS = ("rasch", "1pl", "2pl", "3pl", "4pl")
 PARTIAL_CREDIT = ("pcm", "rsm", "gpcm")
 MODELS = (*DICHOTOMOUS, *PARTIAL_CREDIT, "grm", "nominal")
+RASCH_FAMILY = ("rasch", "pcm", "rsm")
 UNIT_SLOPE = ("rasch", "1pl", "pcm", "rsm")
 _SPELLINGS = {"pc": "pcm", "gpc": "gpcm", "gr": "grm", "graded": "grm", "nrm": "nominal"}
 

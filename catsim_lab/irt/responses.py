@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from catsim_lab.arrays import Array, Floats, Ints
+from catsim_lab.arrays import Array, Floats, Ints, padded
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.irt.pool import Pool
 from catsim_lab.tables import Table, as_table
@@ -128,9 +128,7 @@ def _from_long(table: Table, pool: Pool, names: dict[str, int], id_column: str, 
             f"{table.place(row)}: '{people[row]}' answers the item '{pool.ids[item[row]]}' twice. Keep one answer."
         )
     counts = np.bincount(examinee[rows], minlength=len(first))
-    packed = np.arange(counts.max()) < counts[:, None]
-    items, scores = np.full(packed.shape, -1, np.int32), np.full(packed.shape, -1, np.int8)
-    items[packed], scores[packed] = item[rows], score[rows]
+    items, scores = padded(item[rows].astype(np.int32), counts), padded(score[rows].astype(np.int8), counts)
     attributes = {}
     for column in set(table.columns) - {id_column, item_column, score_column}:
         values, filled = table.values(column), np.flatnonzero(table.text(column) != "")

@@ -5,35 +5,39 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import catsim_lab.irt.guarded  # noqa: F401 (it makes its estimators known by name)
-from catsim_lab.arrays import Array
-from catsim_lab.irt.estimators import Estimator
+from catsim_lab.arrays import Array, Ints
+from catsim_lab.irt.estimators import Estimate, Estimator
 from catsim_lab.irt.evidence import Evidence, examinees_at_once
 from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.responses import Responses, read_responses
+from catsim_lab.tables import to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+def in_batches(estimator: Estimator, pool: Pool, items: Ints, scores: Ints, attributes: dict[str, Array]) -> Estimate:
+    """The estimates for finished tests, as many at a time as fit the cache."""
+    length = max(1, items.shape[1])
+    step = examinees_at_once(pool, length, estimator.footprint(pool, length))
+    parts = []
+    for start in range(0, len(items), step):
+        rows = slice(start, start + step)
+        theirs = {name: values[rows] for name, values in attributes.items()}
+        parts.append(estimator.estimate(Evidence.of(pool, items[rows], scores[rows], theirs)))
+    return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def score_columns(responses: Responses, pool: Pool, estimator: Estimator) -> dict[str, Array]:
     """The columns `examinee, theta, se, n_items, at_bound`, in input order."""
     estimator.check_final()
-    length = max(1, responses.items.shape[1])
-    step = examinees_at_once(pool, length, estimator.footprint(pool, length))
-    parts = []
-    for start in range(0, len(responses), step):
-        rows = slice(start, start + step)
-        attributes = {name: values[rows] for name, values in responses.attributes.items()}
-        parts.append(estimator.estimate(Evidence.of(pool, responses.items[rows], responses.scores[rows], attributes)))
-    theta, se, at_bound = map(np.concatenate, zip(*parts, strict=True))
+    theta, se, at_bound = in_batches(estimator, pool, responses.items, responses.scores, responses.attributes)
     n_items = (responses.items >= 0).sum(axis=1)
     return {"examinee": responses.ids, "theta": theta, "se": se, "n_items": n_items, "at_bound": at_bound}
 
 
 def score(responses: Any, pool: Pool, method: Any = "eap", *, id: str | None = None) -> "pd.DataFrame":
     """Ability estimates for a file, a DataFrame or a matrix of scores. `method` is any estimator."""
-    import pandas as pd
-
     estimator = Estimator.make(method)
     recorded = read_responses(responses, pool, id=id, keep=estimator.attributes_read())
-    return pd.DataFrame(score_columns(recorded, pool, estimator))
+    return to_frame(score_columns(recorded, pool, estimator))

@@ -73,11 +73,7 @@ class MST(FixedDesign, Structure):
         return panels
 
     def _lengths(self, pool: Pool) -> Sequence[float]:
-        return (
-            self.specification.route_lengths
-            if self.specification
-            else self.panels_in(pool).cached("lengths", lambda: self.panels_in(pool).lengths)
-        )
+        return self.specification.route_lengths if self.specification else self.panels_in(pool).lengths
 
     def longest(self, pool: Pool) -> int:
         return int(min(len(pool), max(self._lengths(pool))))
@@ -119,7 +115,7 @@ class MST(FixedDesign, Structure):
             return design
 
         def estimates(router: Router, n: int) -> list[Floats]:
-            record = Record.join(pilot(with_router(router), n))
+            record = pilot(with_router(router), n)
             module = record.step_columns["module"]
             last = np.append((np.diff(module) != 0) | (np.diff(record.examinee) != 0), True)
             return [record.theta_after[last & np.isin(module, stage)] for stage in self.stages]

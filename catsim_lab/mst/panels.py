@@ -1,11 +1,12 @@
 """Finished panels: which items each module holds."""
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from catsim_lab.arrays import Floats, Ints
+from catsim_lab.arrays import Floats, Ints, padded
 from catsim_lab.errors import InputError, located
 from catsim_lab.irt.pool import Pool
 from catsim_lab.mst.structure import Structure, route_name
@@ -20,11 +21,9 @@ class Panels:
         self.by_stage = []
         self._cache: dict[Hashable, Any] = {}
         for stage in structure.stages:
-            width = max(len(panel[module - 1]) for panel in items for module in stage)
-            table = np.full((len(items), len(stage), width), -1)
-            for panel, place in np.ndindex(table.shape[:2]):
-                table[panel, place, : len(items[panel][stage[place] - 1])] = items[panel][stage[place] - 1]
-            self.by_stage.append(table)
+            modules = [panel[module - 1] for panel in items for module in stage]
+            table = padded(np.concatenate(modules), np.array(list(map(len, modules))))
+            self.by_stage.append(table.reshape(len(items), len(stage), -1))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_cache": {}}
@@ -45,7 +44,7 @@ class Panels:
         items = self.by_stage[stage]
         return (self.pool.information(theta[:, None, None, None], items) * (items >= 0)).sum(axis=-1)
 
-    @property
+    @cached_property
     def lengths(self) -> list[int]:
         return [len(self.on_path(panel, route)) for panel in range(len(self)) for route in self.structure.open_routes]
 

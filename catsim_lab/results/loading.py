@@ -12,16 +12,10 @@ from catsim_lab.results.blocks import Block, Failure, read_blocks
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.results.summary import Summary, summarise
-from catsim_lab.tables import read_table
+from catsim_lab.tables import read_table, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def _frame(columns: Any) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(columns)
 
 
 class Results:
@@ -68,16 +62,16 @@ class Results:
     @cached_property
     def summary(self) -> "pd.DataFrame":
         """A row per condition and metric, with the factors."""
-        return _frame(self.metrics.overall).astype({"estimate": float, "mcse": float})
+        return to_frame(self.metrics.overall).astype({"estimate": float, "mcse": float})
 
     @cached_property
     def breakdowns(self) -> "pd.DataFrame":
         """A row per condition, slice and metric."""
-        return _frame(self.metrics.breakdowns).astype({"estimate": float, "mcse": float})
+        return to_frame(self.metrics.breakdowns).astype({"estimate": float, "mcse": float})
 
     @cached_property
     def conditions(self) -> "pd.DataFrame":
-        return _frame([{"condition": each.condition, **each.levels} for each in self.manifest.conditions])
+        return to_frame([{"condition": each.condition, **each.levels} for each in self.manifest.conditions])
 
     @cached_property
     def failures(self) -> "pd.DataFrame":
@@ -85,7 +79,7 @@ class Results:
         names, path = [each.name for each in fields(Failure)], self.folder / "failures.csv"
         table = read_table(path, expect=names) if path.exists() else None
         columns = {name: np.empty(0, str) if table is None else table.text(name) for name in names}
-        return _frame(columns).astype({"replication": int})
+        return to_frame(columns).astype({"replication": int})
 
     @cached_property
     def examinees(self) -> "pd.DataFrame":

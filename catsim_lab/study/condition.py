@@ -133,8 +133,10 @@ class Condition:
 
     def analysed(self, records: Sequence[Record], scenario: Scenario) -> Iterator[Columns]:
         """The rows of `estimates/` for one whole replication."""
+        if not self.setup.analyses:
+            return
+        record = Record.join(records)
         for analysis in self.setup.analyses:
-            record = Record.join(records)
             for rows in analysis.analyse(Sample.of(record, scenario.roster.groups)):
                 if np.size(rows["estimate"]):
                     yield estimate_rows(self.name, analysis.name, rows, record, scenario.true_pool)

@@ -13,7 +13,7 @@ from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.plugins import Plugin
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.scenario import Scenario
-from catsim_lab.engine.simulation import run_positions, tuned
+from catsim_lab.engine.simulation import recorded, tuned
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.irt.generation import Recipe, Stream, generate_mixed_pool
 from catsim_lab.irt.parameters import DICHOTOMOUS, MODELS
@@ -75,9 +75,7 @@ def _require(kept: Any, message: str) -> None:
 
 
 def _run(scenario: Scenario, cohort_size: int | None = None) -> Record:
-    records: list[Record] = []
-    run_positions(scenario, range(_EXAMINEES), records.append, cohort_size)
-    return Record.join(records)
+    return recorded(scenario, range(_EXAMINEES), cohort_size)
 
 
 def _same(one: Record, other: Record) -> bool:

@@ -8,9 +8,8 @@ from pydantic import Field
 from catsim_lab.analysis.analyses import Calibration, Sample
 from catsim_lab.cat import CAT, Linear
 from catsim_lab.engine.population import Count, Examinees
-from catsim_lab.engine.record import Record
 from catsim_lab.engine.scenario import Scenario
-from catsim_lab.engine.simulation import run_positions
+from catsim_lab.engine.simulation import recorded
 from catsim_lab.errors import InputError
 from catsim_lab.irt.distributions import Distribution, Normal
 from catsim_lab.irt.pool import Pool
@@ -32,9 +31,8 @@ class Pilot(Settings):
         design = Linear() if self.length is None else CAT.model_validate({"length": self.length, "selector": "random"})
         scenario = Scenario(design, Examinees(n=self.n, theta=self.theta).roster(true), true, true, seed, phase="pilot")
         scenario.check()
-        records: list[Record] = []
-        run_positions(scenario, range((replication - 1) * self.n, replication * self.n), records.append)
-        fit = self.calibration.fit(Sample.of(Record.join(records), []))
+        record = recorded(scenario, range((replication - 1) * self.n, replication * self.n))
+        fit = self.calibration.fit(Sample.of(record, []))
         if fit.left_out or not fit.converged or not np.array_equal(fit.pool.n_categories, true.n_categories):
             raise InputError(f"pilot: {' '.join(fit.notes) or 'Nobody has some top score.'} Raise `n`.")
         return fit.pool.replace(attributes=true.attributes)

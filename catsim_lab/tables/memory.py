@@ -1,7 +1,7 @@
 """Tables held in memory."""
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from catsim_lab.errors import InputError
 from catsim_lab.tables.cells import cell_text
 from catsim_lab.tables.column import Column, ColumnBuilder
 from catsim_lab.tables.table import Table, named
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def from_frame(name: str, frame: Any) -> Table:
@@ -53,3 +56,10 @@ def _column(values: Any) -> Column:
     builder = ColumnBuilder(str.strip)
     builder.extend(list(map(cell_text, values)))
     return builder.column()
+
+
+def to_frame(columns: Any) -> "pd.DataFrame":
+    """pandas is imported here, so that work which returns no DataFrame starts without it."""
+    import pandas as pd
+
+    return pd.DataFrame(columns)
