@@ -53,6 +53,9 @@ class Analysis(Component):
     def check(self, pool: Pool) -> None:
         """Raises InputError if it does not suit this pool."""
 
+    def check_sample(self, adaptive: bool, groups: list[str]) -> None:
+        """Raises InputError if it does not suit these groups, or a test whose items follow from its answers."""
+
     def effort(self, pool: Pool) -> float:
         """Rough seconds per replication. It sizes the blocks of work."""
         return 0.3
@@ -87,6 +90,10 @@ class Calibration(Analysis, Options):
             raise InputError("the pool has polytomous items. Name a `model` that suits them.")
         matching_items(self.anchors or "all", pool)
         check_options(self._models(pool), self, 1 + self.by_group)
+
+    def check_sample(self, adaptive: bool, groups: list[str]) -> None:
+        if adaptive and self.method == "cml":
+            raise InputError('conditional ML is biased if the items given depend on the answers. Use method = "mmle".')
 
     def fit(self, sample: Sample) -> Fit:
         answers, pool = sample.answers, sample.pool

@@ -13,6 +13,7 @@ from catsim_lab.irt.parameters import MOST_CATEGORIES
 from catsim_lab.irt.pool import Pool, as_labels
 from catsim_lab.irt.responses import ALWAYS_ATTRIBUTES, ID_COLUMNS, read_responses
 from catsim_lab.tables import as_table
+from catsim_lab.tables.cells import cell_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,8 @@ class Answers:
 def _grouped(labels: Any, size: int) -> tuple[Ints, list[str]]:
     if labels is None:
         return np.zeros(size, np.intp), ["all"]
-    labels = as_labels(np.asarray(labels))
+    labels = np.asarray(labels)
+    labels = np.array(list(map(cell_text, labels.ravel()))) if labels.dtype == object else as_labels(labels)
     if labels.shape != (size,) or (labels == "").any():
         raise InputError("every examinee needs a group. Fill in the blanks, or leave the groups out.")
     names, group = np.unique(labels, return_inverse=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from catsim_lab.analysis.space import Space
+from catsim_lab.analysis.space import C, Space
 from catsim_lab.arrays import Floats
 
 _MEMORY = 10
@@ -37,8 +37,8 @@ def scoring_step(space: Space, point: Point) -> Floats:
 
 def bounded(space: Space, x: Floats, step: Floats) -> Floats:
     """x after the step, with each item's part of it shortened to a safe length."""
-    cells = np.abs(space.matrix @ step).reshape(space.base.shape) / _LONGEST_STEP
-    cells[: space.items, 1] *= 10
+    cells = space.sizes(step) / _LONGEST_STEP
+    cells[: space.items, C] *= 10
     excess = np.repeat(np.maximum(cells.max(axis=1), 1), space.width)
     owners = abs(space.matrix.T)
     return (x + step * (owners @ np.ones(len(excess))) / (owners @ excess)).clip(space.low, space.high)
@@ -52,14 +52,14 @@ def ascend(
     past: list[tuple[Floats, Floats]] = []
     while spent < iterations:
         step = scoring_step(space, point)
-        if np.abs(step).max(initial=0) < tolerance:
+        if space.sizes(step).max() < tolerance:
             return point, spent, True
         plain = bounded(space, point.x, step)
         past = [*past[-_MEMORY:], (plain, plain - point.x)]
         trials = [
             plain,
             *(
-                (point.x + step * 0.25**power / max(1, np.abs(step).max())).clip(space.low, space.high)
+                (point.x + step * 0.25**power / max(1, space.sizes(step).max())).clip(space.low, space.high)
                 for power in range(1, 9)
             ),
         ]
@@ -69,6 +69,8 @@ def ascend(
             weights = np.linalg.lstsq(scale[:, None] * moves, scale * past[-1][1], rcond=1e-8)[0]
             trials.insert(0, (plain - targets @ weights).clip(space.low, space.high))
         for trial in (trial for trial in trials if space.valid(space.table(trial))):
+            if spent == iterations:
+                break
             found, spent = evaluate(trial), spent + 1
             if found.value >= point.value - 1e-12 * abs(point.value):
                 point = found

@@ -14,7 +14,7 @@ from catsim_lab.analysis.joint import fit_joint
 from catsim_lab.analysis.marginal import Marginal
 from catsim_lab.analysis.options import Model, Options
 from catsim_lab.analysis.screening import categories_of, disconnection, is_extreme, unestimable
-from catsim_lab.analysis.space import Space
+from catsim_lab.analysis.space import Space, are_common
 from catsim_lab.arrays import Array
 from catsim_lab.errors import InputError, listing, located, suggestion
 from catsim_lab.irt.parameters import RASCH_FAMILY
@@ -72,6 +72,18 @@ def check_options(models: Array, options: Options, groups: int = 1) -> None:
         raise InputError("only marginal ML has groups. Leave them out, or change the method.")
 
 
+def _anchor_models(anchors: Pool, asked: Array) -> Array:
+    """Their own, unless they fit the common slope or the rating scale that was asked for."""
+    models = np.char.replace(anchors.model, "4pl", "3pl")
+    slope = (asked == "1pl") & (anchors.n_categories == 2) & (anchors.c == 0)
+    if slope.any() and are_common((anchors.D * anchors.a)[slope]):
+        models = np.where(slope, "1pl", models)
+    scale = (asked == "rsm") & (models == "pcm")
+    if scale.any() and are_common(np.nan_to_num(anchors.steps - anchors.b[:, None])[scale]):
+        models = np.where(scale, "rsm", models)
+    return models
+
+
 def fit_answers(
     answers: Answers, models: Array, D: float, options: Options, anchors: Pool | None = None, theta: Any = None
 ) -> Fit:
@@ -83,7 +95,7 @@ def fit_answers(
     if anchors is not None:
         if not anchored.any() or (anchors.u < 1).any() or (anchors.model == "nominal").any():
             raise InputError("the anchors must be items of these data, and not 4PL or nominal. Check their ids.")
-        models[anchored] = np.char.replace(anchors.model[anchors.rows(answers.item_ids[anchored])], "4pl", "3pl")
+        models[anchored] = _anchor_models(anchors.take(anchors.rows(answers.item_ids[anchored])), models[anchored])
         check_options(models, options)
         if (np.isin(anchors.model, RASCH_FAMILY) & (anchors.D != D)).any() or (
             options.method == "cml" and (anchors.D != D).any()
@@ -97,7 +109,7 @@ def fit_answers(
         informative = answers
         if drops_extremes:
             informative = answers.where(~(is_extreme(answers, categories - 1) & np.isnan(known))[answers.examinee])
-        reasons = unestimable(informative, models, categories)
+        reasons = unestimable(informative, models, categories, anchored)
         if (kept := anchored | ~np.isin(answers.item_ids, list(reasons))).all():
             break
         left_out |= {item: reasons[item] for item in answers.item_ids[~kept].tolist()}
@@ -112,6 +124,11 @@ def fit_answers(
         options = options.replace(fixed=fixed)
         answers, models, categories, anchored = answers.of_items(kept), models[kept], categories[kept], anchored[kept]
     notes = [f"Left out, as not estimable: '{item}' ({reason})." for item, reason in left_out.items()]
+    if (binary := (models == "rsm") & (categories > 2) & ~answers.counts[:, 2:].any(axis=1)).any():
+        notes.append(
+            f"Taken to have all {categories[binary][0]} categories of the rating scale, though scored only 0 and 1: "
+            f"{listing(answers.item_ids[binary])}. If they are dichotomous, name their model rasch."
+        )
     if np.isnan(known).all() and (apart := disconnection(answers, anchored, through_groups=False)):
         if options.method != "mmle" or disconnection(answers, anchored, through_groups=True):
             raise InputError(f"{apart}. Add common items, or anchors on both sides.")

@@ -6,6 +6,7 @@ a few roots of unity. Nothing is small there, which keeps it stable for hundreds
 """
 
 from collections.abc import Iterator
+from itertools import chain, cycle, pairwise
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from catsim_lab.irt.estimators import WLE
 from catsim_lab.irt.pool import Pool
 
 _CELLS_AT_ONCE = 2_000_000
+_SHARED_FROM = 6
 
 
 class Conditional:
@@ -35,12 +37,19 @@ class Conditional:
         tops = np.where(self.items < 0, 0, tops[self.items])
         least = max(7, int(min(tops.sum(axis=1).max(), 4 * np.sqrt((tops**2).sum(axis=1).max()))) + 1)
         self.roots = next(size for size in range(least, 2 * least) if all(size % factor for factor in range(2, size)))
-        self.theta = np.zeros(len(self.total))
+        self.theta = np.full(len(self.total), space.options.scale[0])
 
-    def _slabs(self) -> Iterator[slice]:
+    def _slabs(self) -> Iterator[tuple[slice, int]]:
+        """Rows, and how many of them in turn have one set of items: all, or 1."""
         size = self.items.shape[1] * (self.space.width - 2)
-        step = max(1, _CELLS_AT_ONCE // (size * max(size, self.roots)))
-        return (slice(start, start + step) for start in range(0, len(self.total), step))
+        starts = np.flatnonzero(np.append(True, (self.items[1:] != self.items[:-1]).any(axis=1))).tolist()
+        runs = [run for run in pairwise([*starts, len(self.total)]) if run[1] - run[0] >= _SHARED_FROM]
+        edges = [0, *chain(*runs), len(self.total)]
+        for shared, (first, last) in zip(cycle((False, True)), pairwise(edges)):
+            step = max(1, _CELLS_AT_ONCE // (size * (2 * self.roots if shared else max(size, self.roots))))
+            for start in range(first, last, step):
+                stop = min(start + step, last)
+                yield slice(start, stop), stop - start if shared else 1
 
     def _centred(self, pool: Pool, rows: slice) -> Floats:
         """The probabilities at the theta where each expected sum is about the observed one."""
@@ -58,15 +67,19 @@ class Conditional:
         """The conditional log-likelihood, its gradient and its information."""
         space, table = self.space, self.space.table(x)
         pool, steps = space.pool(table), np.arange(space.width - 2)
-        angles = 2j * np.pi * np.arange(self.roots // 2 + 1) / self.roots
+        roots = 2j * np.pi * np.arange(self.roots // 2 + 1) / self.roots
         value, expected, information = (
             -space.D * (self.reached * table[: space.items, STEPS]).sum(),
             np.zeros(table.size),
             np.zeros(table.size**2),
         )
-        for rows in self._slabs():
+        for rows, alike in self._slabs():
             probability, items, count = self._centred(pool, rows), self.items[rows], self.count[rows]
-            terms = probability[..., None] * np.exp(np.arange(pool.most_categories)[:, None] * angles)
+            waves = np.exp(np.arange(pool.most_categories)[:, None] * roots)
+            # In a long test most roots add nothing, even with the two items that damp them most left out.
+            sizes = np.abs(probability @ waves) + 1e-300
+            kept = (np.log(sizes).sum(axis=1) - 2 * np.log(sizes.min(axis=1))).max(axis=0) > -36
+            angles, terms = roots[kept], probability[..., None] * waves.compress(kept, axis=1)
             tails = terms[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
             # Each root stands for its conjugate too.
             kernel = (
@@ -82,18 +95,21 @@ class Conditional:
             ratios = (tails[:, :, 1:] / tails[:, :, :1]).reshape(len(items), -1, len(angles))
             weighted = ratios * (kernel / chance[:, None])[:, None]
             mean = weighted.sum(axis=2).real
-            pairs = weighted.conj().view(float) @ np.swapaxes(ratios.view(float), 1, 2)
+            # The rows of one set of items are added up inside the products.
+            left, right = (
+                np.swapaxes(part.view(float).reshape(-1, alike, *part.shape[1:2], 2 * len(angles)), 1, 2)
+                for part in (weighted.conj() * count[:, None, None], ratios)
+            )
+            pairs = left.reshape(*left.shape[:2], -1) @ np.swapaxes(right.reshape(*right.shape[:2], -1), 1, 2)
+            each, counted = (part.reshape(len(pairs), alike, -1) for part in (mean, count[:, None] * mean))
+            total = counted.sum(axis=1)
             # Two steps of one item are both reached when the higher is.
             own = np.arange(items.shape[1])[:, None, None] * len(steps)
-            pairs[:, own + steps[:, None], own + steps] = mean[:, own + np.maximum(steps[:, None], steps)]
-            pairs -= mean[:, :, None] * mean[:, None]
-            cells: Ints = (items.clip(0)[..., None] * space.width + 2 + steps).reshape(len(items), -1)
-            expected += np.bincount(cells.ravel(), (count[:, None] * mean).ravel(), table.size)
-            np.add.at(
-                information,
-                (cells[:, :, None] * table.size + cells[:, None]).ravel(),
-                (count[:, None, None] * pairs).ravel(),
-            )
+            pairs[:, own + steps[:, None], own + steps] = total[:, own + np.maximum(steps[:, None], steps)]
+            pairs -= np.swapaxes(counted, 1, 2) @ each
+            cells: Ints = (items[::alike].clip(0)[..., None] * space.width + 2 + steps).reshape(len(pairs), -1)
+            expected += np.bincount(cells.ravel(), total.ravel(), table.size)
+            np.add.at(information, (cells[:, :, None] * table.size + cells[:, None]).ravel(), pairs.ravel())
         expected.reshape(table.shape)[: space.items, STEPS] -= self.reached
         return (
             value,
@@ -129,7 +145,7 @@ class Conditional:
             spread = np.linalg.inv(information + weight * np.outer(centre, centre) + 1e-9 * np.eye(len(x)))
             return row_blocks(space, space.matrix, spread @ information @ spread)
 
-        theta, se, _ = scored(self.answers, space.pool(table), WLE(bounds=(-12, 12)))
+        theta, se, _ = scored(self.answers, space.pool(table), WLE(bounds=options.around_scale(12)))
         return Solution(
             x, table, float(value), len(x) - (not space.sets_origin), converged, spent, theta, se, covariance
         )

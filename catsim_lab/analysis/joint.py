@@ -20,7 +20,7 @@ def _item_point(answers: Answers, space: Space, x: Floats, theta: Floats, exact:
     pool, rows = space.pool(table), len(table)
     gradient, blocks = np.zeros(table.shape), np.zeros((rows, space.width, space.width))
     # Each answer is shared among the three nearest nodes, by weights that are exact for parabolas.
-    nodes = np.linspace(at.min() - 0.2, at.max() + 0.2, _NODES * (1 + 7 * exact))
+    nodes = np.linspace(at.min() - 0.2 * space.unit, at.max() + 0.2 * space.unit, _NODES * (1 + 7 * exact))
     place = (theta - nodes[0]) / (nodes[1] - nodes[0])
     nearest = np.nan_to_num(place).round().clip(1, len(nodes) - 2).astype(np.intp)
     along, cells = place - nearest, (answers.item * len(nodes) + nearest[answers.examinee]) * depth + answers.score
@@ -67,7 +67,7 @@ def fit_joint(answers: Answers, space: Space, known: Floats) -> Solution:
             theta = theta.clip(*bounds)
         point = _item_point(used, space, x, theta, exact=not has_slopes)
         step = scoring_step(space, point)
-        converged = bool(np.abs(bounded(space, x, step) - x).max(initial=0) < tolerance)
+        converged = bool(space.sizes(bounded(space, x, step) - x).max() < tolerance)
         # An ability that leaps between two peaks makes the items swing. Steps that turn back are shortened.
         damping, last = np.where(step * last < 0, damping / 2, np.minimum(1, 1.3 * damping)), step
         trials = (bounded(space, x, damping * step / 2**power) for power in range(40))

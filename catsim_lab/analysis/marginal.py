@@ -35,11 +35,15 @@ class Marginal:
         # Examinees with like scores share a slab, whose posteriors then span few nodes.
         order = np.argsort(np.bincount(answers.examinee, answers.score, len(answers)), kind="stable")
         self.row = order.argsort()
+        # The score 0 of an item that everyone has answered follows from its other scores, and gets no column.
+        self.implied = np.flatnonzero(answers.counts.sum(axis=1) == len(answers))
+        self.columns = np.delete(np.arange(self.shape[1]), self.implied * self.depth)
         if len(self.cell) > _DENSE_FROM * np.prod(self.shape):
-            whole, size = np.zeros(self.shape), _DENSE_SLAB
-            whole[self.row[answers.examinee], self.cell] = whole[self.row, self.group_cell] = 1
+            flags, size = np.zeros(self.shape, bool), _DENSE_SLAB
+            flags[self.row[answers.examinee], self.cell] = flags[self.row, self.group_cell] = True
+            whole: Any = flags.take(self.columns, axis=1).astype(float)
         else:
-            whole, size = self.matrix[order], _SLAB
+            whole, size = self.matrix[order][:, self.columns], _SLAB
         self.slabs = [whole[start : start + size] for start in range(0, len(answers), size)]
         self.theta = np.empty(0)
         self.spans: dict[int, slice] = {}
@@ -108,13 +112,23 @@ class Marginal:
 
     def _expect(self, probability: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and the expected count of each cell at each node."""
-        logs = _logs(probability)
+        logs = self._column_logs(probability)
         total, counts = 0.0, np.zeros(logs.shape)
         for number, slab in enumerate(self.slabs):
             span, weights, each = self._spanned_posterior(number, logs)
             total += each.sum()
             counts[:, span] += slab.T @ weights
-        return total, counts.reshape(probability.shape)
+        cells = np.zeros(probability.shape)
+        cells.reshape(-1, len(self.theta))[self.columns] = counts
+        everyone = cells[self.space.items :, 0].sum(axis=0)
+        cells[self.implied, 0] = np.maximum(everyone - cells[self.implied].sum(axis=1), 0)
+        return total, cells
+
+    def _column_logs(self, probability: Floats) -> Floats:
+        logs = _logs(probability).reshape(probability.shape)
+        logs[self.space.items :, 0] += (zero := logs[self.implied, :1]).sum(axis=(0, 1))
+        logs[self.implied] -= zero
+        return logs.reshape(-1, len(self.theta))[self.columns]
 
     def evaluate(self, x: Floats) -> Point:
         space, table = self.space, self.space.table(x)
@@ -135,10 +149,13 @@ class Marginal:
         for tolerance in (0.03, *[options.tolerance or 1e-5] * 8):
             point, more, converged = ascend(space, self.evaluate, x, tolerance, options.max_iterations - spent)
             x, spent = point.x, spent + more
+            if spent >= options.max_iterations:
+                converged = False
+                break
             if not self.regrid(x) and tolerance != 0.03:
                 break
         table = space.table(x)
-        logs = _logs(self._cells(table)[0])
+        logs = self._column_logs(self._cells(table)[0])
         parts = (self._spanned_posterior(number, logs) for number in range(len(self.slabs)))
         powers = self.theta[:, None] ** [1, 2]
         moments = np.vstack([np.hstack([weights @ powers[span], each]) for span, weights, each in parts])

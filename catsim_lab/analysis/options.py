@@ -45,8 +45,9 @@ class Bounds(Settings):
     """An estimate that ends on one is flagged."""
 
     a: Interval | None = None
-    """Default: D a from 0.05 to 12."""
-    b: Interval = (-20.0, 20.0)
+    """Default: D a times the scale's SD from 0.05 to 12, and D a under 100."""
+    b: Interval | None = None
+    """Default: the scale's mean ± 20 SD, and at least ± 20."""
     c: Interval = (0.0, 0.6)
     theta: Interval | None = None
     """For joint estimation. Default: the scale's mean ± 8 SD, or ± 3 SD under guessing without a prior."""
@@ -67,7 +68,12 @@ class Options(Settings):
     """It has converged when no parameter would move by more. Default: 1e-5, and 1e-3 for joint fits with slopes."""
 
     def item_priors(self, D: float) -> Priors:
-        return self.priors or Priors(a=LogNormal(meanlog=-np.log(D), sdlog=0.5), c=Beta(alpha=5, beta=17))
+        slope = LogNormal(meanlog=-np.log(D * self.scale[1]), sdlog=0.5)
+        return self.priors or Priors(a=slope, c=Beta(alpha=5, beta=17))
+
+    def around_scale(self, reach: float) -> tuple[float, float]:
+        """The scale's mean ± this many units, which are SDs if those are above 1."""
+        return self.scale[0] - reach * max(1, self.scale[1]), self.scale[0] + reach * max(1, self.scale[1])
 
     def theta_prior(self, models: Array) -> Normal | None:
         usual = Normal(mean=self.scale[0], sd=self.scale[1]) if (models == "3pl").any() else None

@@ -28,10 +28,12 @@ def categories_of(answers: Answers, models: Array, anchors: Pool | None) -> Ints
         )
     observed = seen.shape[1] - seen[:, ::-1].argmax(axis=1) - (seen.shape[1] - 1) * ~seen.any(axis=1)
     categories = np.where(np.isin(models, DICHOTOMOUS), 2, np.maximum(observed, 2))
-    categories[models == "rsm"] = categories[models == "rsm"].max(initial=2)
+    anchored, scale = np.isin(answers.item_ids, [] if anchors is None else anchors.ids), models == "rsm"
     if anchors is not None:
-        anchored = np.isin(answers.item_ids, anchors.ids)
         categories[anchored] = anchors.n_categories[anchors.rows(answers.item_ids[anchored])]
+    if len(given := set(categories[scale & anchored].tolist())) > 1:
+        raise InputError(f"rsm items share their categories, and the anchors have {listing(given)}. Use pcm.")
+    categories[scale] = max(given) if given else categories[scale].max(initial=2)
     if (over := observed > categories).any():
         item = int(over.argmax())
         raise InputError(
@@ -42,15 +44,21 @@ def categories_of(answers: Answers, models: Array, anchors: Pool | None) -> Ints
     return categories
 
 
-def unestimable(answers: Answers, models: Array, categories: Ints) -> dict[str, str]:
+def unestimable(answers: Answers, models: Array, categories: Ints, anchored: Bools) -> dict[str, str]:
     """By id, why an item's parameters cannot be estimated."""
     counts = np.pad(answers.counts, ((0, 0), (0, max(0, categories.max() - answers.counts.shape[1]))))
     # On a rating scale, the items share their steps.
     shared = np.where((models == "rsm")[:, None], counts[models == "rsm"].sum(axis=0), counts)
     empty = (shared == 0) & (np.arange(counts.shape[1]) < categories[:, None])
     kinds, found = (counts > 0).sum(axis=1), {}
+    # Anchors on a rating scale give the steps, whichever categories are used.
+    empty &= ~((models == "rsm") & (anchored & (models == "rsm")).any())[:, None]
     for item in np.flatnonzero((kinds < 2) | empty.any(axis=1)):
-        reasons = ["nobody answered it", "everyone has the same score", f"nobody has the score {empty[item].argmax()}"]
+        reasons = [
+            "nobody answered it, or only those with an extreme score",
+            "everyone has the same score",
+            f"nobody has the score {empty[item].argmax()}",
+        ]
         found[str(answers.item_ids[item])] = reasons[min(2, kinds[item])]
     return found
 

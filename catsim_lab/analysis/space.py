@@ -14,11 +14,28 @@ from catsim_lab.analysis.answers import Answers
 from catsim_lab.analysis.options import Options
 from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.errors import InputError
-from catsim_lab.irt.parameters import PARTIAL_CREDIT, RASCH_FAMILY, widened
+from catsim_lab.irt.parameters import PARTIAL_CREDIT, RASCH_FAMILY, STEEPEST_SLOPE, widened
 from catsim_lab.irt.pool import Pool
 
 A, C, STEPS = 0, 1, slice(2, None)
 MEAN, SD = 0, 1
+
+
+def are_common(values: Floats) -> bool:
+    """Whether the rows are one value, but for rounding to two decimals."""
+    return bool(np.ptp(values, axis=0).max() <= 0.021)
+
+
+def _common(values: Floats, model: str) -> Floats:
+    if not are_common(values):
+        what, other = ("slope", "2pl") if model == "1pl" else ("set of thresholds", "pcm")
+        raise InputError(f"{model} items share one {what}, and the anchors have several. Name their model {other}.")
+    return values.mean(axis=0)
+
+
+def _centred_steps(rows: Floats, count: int) -> Floats:
+    steps = rows[:, STEPS][:, :count]
+    return steps - steps.mean(axis=1, keepdims=True)
 
 
 class Space:
@@ -37,8 +54,10 @@ class Space:
             steps = np.nan_to_num(widened(given.steps, self.width - 2))
             self.start[: self.items][self.anchored] = np.column_stack([given.a * given.D / D, given.c, steps])
             self.free[: self.items][self.anchored] = False
+            self._share_slope()
         self.sets_origin = bool((~self.free[: self.items, STEPS] & self.real).any())
         self.sets_unit = not self.free[: self.items, A].all()
+        self.unit = max(1, options.scale[1]) if self.sets_unit else options.scale[1]
         self.start[self.items :, [MEAN, SD]] = options.scale
         if options.method == "mmle":
             self.free[self.items :, [MEAN, SD]] = True
@@ -65,20 +84,27 @@ class Space:
                 raise InputError(f"fixed.{name}: give one value or {self.items}, for a parameter that the model has.")
             table[:, column], free[:, column] = np.where(free[:, column], values, table[:, column]), False
 
+    def _share_slope(self) -> None:
+        members = np.append(self.models == "1pl", np.zeros(len(self.start) - self.items, bool))
+        given, rest = members & ~self.free[:, A], members & self.free[:, A]
+        if given.any() and rest.any():
+            self.start[rest, A], self.free[rest, A] = _common(self.start[given, A], "1pl"), False
+
     def _tie(self) -> None:
         """Sets `matrix`, with table = base + matrix x, and the start and the bounds of x."""
         from scipy import sparse
 
         cells, own = np.arange(self.free.size).reshape(self.free.shape), self.free.copy()
-        items, bounds = slice(0, self.items), self.options.bounds
+        items, bounds, unit = slice(0, self.items), self.options.bounds, self.options.scale[1]
+        locations, self.base = bounds.b or self.options.around_scale(20), np.where(self.free, 0.0, self.start)
         limits = np.empty((*self.free.shape, 2))
         limits[items, A], limits[items, C], limits[:, STEPS] = (
-            bounds.a or (0.05 / self.D, 12 / self.D),
+            bounds.a or (0.05 / self.D / unit, min(12 / unit, 0.99 * STEEPEST_SLOPE) / self.D),
             bounds.c,
-            bounds.b,
+            locations,
         )
         limits[items, C] = limits[items, C].clip(1e-6, 0.99)
-        limits[self.items :, MEAN], limits[self.items :, SD] = (-50, 50), (0.05, 50)
+        limits[self.items :, MEAN], limits[self.items :, SD] = self.options.around_scale(50), (0.05 * unit, 50 * unit)
         shared: list[tuple[Ints, Floats, float, Any]] = []
         if (common := (self.models == "1pl") & own[items, A]).any():
             own[items, A] &= ~common
@@ -89,20 +115,28 @@ class Space:
             own[items][scale, STEPS] = False
             steps, start = (part[items, STEPS][scale][:, self.real[scale][0]] for part in (cells, self.start))
             shared += [
-                (row, np.ones(len(row)), values.mean(), bounds.b) for row, values in zip(steps, start, strict=True)
+                (row, np.ones(len(row)), values.mean(), locations) for row, values in zip(steps, start, strict=True)
             ]
-            signs, taus = np.tile([1.0, -1.0], len(steps)), start.mean(axis=0) - start.mean()
-            shared += [(steps[:, [k, -1]].ravel(), signs, tau, bounds.b) for k, tau in enumerate(taus[:-1])]
+            if (given := self.anchored & (self.models == "rsm")).any():
+                self.base.flat[steps] = _common(_centred_steps(self.start[items][given], steps.shape[1]), "rsm")
+            else:
+                signs, taus = np.tile([1.0, -1.0], len(steps)), start.mean(axis=0) - start.mean()
+                shared += [(steps[:, [k, -1]].ravel(), signs, tau, (-40, 40)) for k, tau in enumerate(taus[:-1])]
         rows = np.concatenate([cells[own], *(part[0] for part in shared)])
         columns = np.repeat(np.arange(own.sum() + len(shared)), [1] * own.sum() + [len(part[0]) for part in shared])
         values = np.concatenate([np.ones(own.sum()), *(part[1] for part in shared)])
         self.matrix: Any = sparse.csr_array((values, (rows, columns)), shape=(cells.size, own.sum() + len(shared)))
         self.low, self.high = np.array([*limits[own], *(part[3] for part in shared)]).reshape(-1, 2).T
         self.first = np.append(self.start[own], [part[2] for part in shared]).clip(self.low, self.high)
-        self.base = np.where(self.free, 0.0, self.start)
 
     def table(self, x: Floats) -> Floats:
         return self.base + (self.matrix @ x).reshape(self.base.shape)
+
+    def sizes(self, step: Floats) -> Floats:
+        """How far a step moves each cell of the table, were ability in units of its SD."""
+        cells = np.abs(self.matrix @ step).reshape(self.base.shape) / self.unit
+        cells[: self.items, [A, C]] *= self.unit ** np.array([2, 1])
+        return cells
 
     def valid(self, table: Floats) -> bool:
         graded = self.models == "grm"

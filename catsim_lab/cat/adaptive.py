@@ -129,6 +129,10 @@ class CAT(Design):
         return super().attributes_read() + ((self.start_theta,) if isinstance(self.start_theta, str) else ())
 
     @property
+    def adapts(self) -> bool:
+        return bool(self.stop) or not (self.selector.name == "random" or getattr(self.selector, "at", None) is not None)
+
+    @property
     def controls(self) -> list[AdaptiveControl]:
         return [cast(AdaptiveControl, control) for control in self.exposure if control.defines("update")]
 

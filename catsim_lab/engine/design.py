@@ -115,6 +115,11 @@ class Design(Component):
         return personal_columns(self)
 
     @property
+    def adapts(self) -> bool:
+        """Whether the items that an examinee gets can depend on their answers."""
+        return False
+
+    @property
     def controls(self) -> list[AdaptiveControl]:
         return []
 

@@ -98,6 +98,10 @@ class MST(FixedDesign, Structure):
         """Whether the recursion can follow its router."""
         return type(self.router).chances is not Router.chances
 
+    @property
+    def adapts(self) -> bool:
+        return self.router.name != "random" and bool(self.forks())
+
     def route_modules(self) -> dict[str, list[int]]:
         return {route_name(route): list(route) for route in self.open_routes}
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from catsim_lab.results.parquet import TableWriter
-from catsim_lab.results.schemas import BLOCK_TABLES
+from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.tables import replacing
 
 RECEIPTS = "receipts"
@@ -79,9 +79,9 @@ class Block:
 
     @contextmanager
     def writers(self, folder: Path) -> Iterator[dict[str, TableWriter]]:
-        """Writers of the block's drafts, which stay hidden until `commit`."""
+        """Writers of the block's drafts, which stay hidden until `commit`. A table without rows gets no file."""
         with ExitStack() as stack:
-            yield {table: stack.enter_context(TableWriter(self.draft(folder, table), table)) for table in BLOCK_TABLES}
+            yield {table: stack.enter_context(TableWriter(self.draft(folder, table), table)) for table in SCHEMAS}
 
     def commit(self, folder: Path) -> None:
         """Shows the drafts, then writes the receipt.
@@ -89,7 +89,7 @@ class Block:
         Only the process that holds the folder's lock does this, so a worker that outlives a killed run
         cannot add rows behind the next run's back.
         """
-        for table in BLOCK_TABLES:
+        for table in (table for table in SCHEMAS if self.draft(folder, table).exists()):
             self.sizes[table] = self.draft(folder, table).replace(self.file(folder, table)).stat().st_size
         with replacing(self.receipt(folder)) as temporary:
             temporary.write_text(json.dumps(asdict(self)), encoding="utf-8")

@@ -17,11 +17,12 @@ from catsim_lab.errors import InputError
 from catsim_lab.results.blocks import RECEIPTS, Block, Failure, Piece, read_blocks
 from catsim_lab.results.columns import numbers, to_numpy
 from catsim_lab.results.manifest import MANIFEST, Manifest
-from catsim_lab.results.parquet import batches
-from catsim_lab.results.schemas import BLOCK_TABLES, SCHEMAS
+from catsim_lab.results.parquet import TableWriter, batches
+from catsim_lab.results.schemas import SCHEMAS, WHOLE_STUDY
+from catsim_lab.tables import replacing
 
 SUPERSEDED = "superseded"
-ITEMS = "items/items.parquet"
+ITEMS = f"items/{WHOLE_STUDY}"
 DERIVED: tuple[str, ...] = ("summary.csv", "breakdowns.csv", "failures.csv", "conditions.parquet", ITEMS)
 DERIVED += ("forms.csv", "panels.csv", "constraints_attained.csv", "assembly.csv")
 _FOLDERS = (*SCHEMAS, RECEIPTS)
@@ -93,10 +94,13 @@ class Folder:
         counted = {block.name for block in self.blocks}
         for name in _FOLDERS:
             (self.path / name).mkdir(exist_ok=True)
-        for name in (RECEIPTS, *BLOCK_TABLES):
             for file in (self.path / name).glob("[!.]*"):
-                if file.stem not in counted:
+                if file.stem not in counted and file.name != WHOLE_STUDY:
                     self._move_aside(file)
+        for table in SCHEMAS:
+            if table != "items" or not (self.path / ITEMS).exists():
+                with replacing(self.path / table / WHOLE_STUDY) as temporary:
+                    TableWriter(temporary, table, always=True).close()
         self.prune()
 
     def prune(self) -> list[Failure]:
@@ -132,7 +136,7 @@ class Folder:
     def _split(self, block: Block, kept: list[Piece]) -> None:
         """The whole block moves aside first, so a kill at any point costs a rerun and never a row."""
         self._move_aside(block.receipt(self.path))
-        for table in BLOCK_TABLES:
+        for table in block.sizes:
             self._move_aside(block.file(self.path, table))
         if not block.failures:
             self.superseded += sum(each.stop - each.start for each in block.pieces)
@@ -141,13 +145,15 @@ class Folder:
             return
         current = Block.new(block.name.partition("-")[0], kept)
         with current.writers(self.path) as ours, block.writers(self.attic) as old:
-            for table in BLOCK_TABLES:
+            for table in block.sizes:
                 for batch in batches(block.file(self.attic, table), table):
                     keep = _belongs(batch, kept)
                     ours[table].add_batch(batch.filter(numbers(keep, pa.bool_())))
                     old[table].add_batch(batch.filter(numbers(~keep, pa.bool_())))
         self.add(current)
-        block.commit(self.attic)
+        for table in (table for table in block.sizes if not block.draft(self.attic, table).exists()):
+            block.file(self.attic, table).unlink()
+        replace(block, sizes={}).commit(self.attic)
 
     @cached_property
     def attic(self) -> Path:

@@ -1,6 +1,7 @@
 """Writing and reading one Parquet file of a table."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -21,20 +22,23 @@ _FILTERED_ON = ["condition", "replication", "examinee"]
 
 
 class TableWriter:
-    """Streams rows into one file, a row group at a time."""
+    """Streams rows into one file, a row group at a time. Without rows there is no file, unless `always`."""
 
-    def __init__(self, path: Path, table: str) -> None:
-        self._schema = SCHEMAS[table]
+    def __init__(self, path: Path, table: str, *, always: bool = False) -> None:
+        self._path, self._schema, self._always = path, SCHEMAS[table], always
         self._parts: list[Columns] = []
         self._waiting = self.rows = 0
+
+    @cached_property
+    def _writer(self) -> pq.ParquetWriter:
         paths = {
             f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name: getattr(
                 field.type, "value_type", field.type
             )
             for field in self._schema
         }
-        self._writer = pq.ParquetWriter(
-            path,
+        return pq.ParquetWriter(
+            self._path,
             encoded(self._schema),
             # Without Arrow's own schema, dictionary columns read back as plain text.
             store_schema=False,
@@ -49,8 +53,14 @@ class TableWriter:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        with self._writer:
-            if error is None:
+        if error is None:
+            self.close()
+        elif "_writer" in vars(self):
+            self._writer.close()
+
+    def close(self) -> None:
+        if self._waiting or self.rows or self._always:
+            with self._writer:
                 self._flush()
 
     def add(self, columns: Columns) -> None:
@@ -61,8 +71,9 @@ class TableWriter:
 
     def add_batch(self, batch: pa.RecordBatch) -> None:
         """Adds rows that `batches` has read."""
-        self.rows += len(batch)
-        self._writer.write_batch(batch)
+        if len(batch):
+            self.rows += len(batch)
+            self._writer.write_batch(batch)
 
     def _flush(self) -> None:
         if self._waiting:

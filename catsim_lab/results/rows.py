@@ -25,7 +25,7 @@ def _ids(pool: Pool) -> list[str]:
 
 
 def record_rows(record: Record, outline: Outline) -> dict[str, Columns]:
-    """The record's part of each table in `BLOCK_TABLES`."""
+    """The record's part of each table."""
     truth, condition = record.truth, Coded(0, [outline.condition])
     band = outline.band(truth.theta if outline.knows_theta else record.estimate.theta)
     who = {"replication": truth.replication.astype(np.int32), "examinee": truth.number.astype(np.int32)}

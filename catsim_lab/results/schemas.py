@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-FORMAT = 1
+FORMAT = 2
 
 _TEXT, _WHOLE, _NUMBER, _FLAG = pa.string(), pa.int32(), pa.float64(), pa.bool_()
 _NUMBERS = pa.list_(_NUMBER)
@@ -61,5 +61,6 @@ SCHEMAS = {
     "tallies": _schema({"cell": _WHOLE, "row": _WHOLE, "count": _WHOLE}, {}),
 }
 
-BLOCK_TABLES = ("examinees", "responses", "estimates", "tallies")
-"""The tables that every block of work adds a file to."""
+
+WHOLE_STUDY = "study.parquet"
+"""In each table's folder, the file that no block wrote: rows that are derived at the end, or just the schema."""

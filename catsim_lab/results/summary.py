@@ -58,7 +58,8 @@ def summarise(
 
     def runs(condition: str, table: str) -> Iterator[Columns]:
         for block in holders.get(condition, {}).values():
-            yield from read(block.file(folder, table), table).get(condition, [])
+            if table in block.sizes:
+                yield from read(block.file(folder, table), table).get(condition, [])
 
     overall, breakdowns = [], []
     for outline in manifest.conditions:
@@ -114,7 +115,7 @@ def write_derived(
     folder: Path, manifest: Manifest, blocks: list[Block], failures: list[Failure], pools_of: PoolsOf
 ) -> Summary:
     """Writes `items/`, the summary, the breakdowns and the list of failures."""
-    with replacing(folder / ITEMS) as temporary, TableWriter(temporary, "items") as items:
+    with replacing(folder / ITEMS) as temporary, TableWriter(temporary, "items", always=True) as items:
 
         def add_items(outline: Outline, replications: list[int], tallies: Any) -> None:
             order = np.argsort(tallies["replication"], kind="stable")

@@ -19,6 +19,7 @@ from catsim_lab.irt.pool import Pool
 from catsim_lab.results.columns import Columns
 from catsim_lab.results.estimates import estimate_rows
 from catsim_lab.results.outline import Outline, ability_bands
+from catsim_lab.results.rows import item_rows
 from catsim_lab.settings import ONE_OR_MORE, Cuts, Settings
 from catsim_lab.study.pools import PoolSource
 
@@ -50,6 +51,7 @@ class Setup(Settings):
         for analysis in self.analyses:
             with located(f"analyses ({analysis.name})"):
                 analysis.check(pools[0])
+                analysis.check_sample(self.test.adapts, roster.groups)
                 if [each.name for each in self.analyses].count(analysis.name) > 1:
                     raise InputError("two analyses have this name. Give one a `label`.")
         return scenario
@@ -117,10 +119,17 @@ class Condition:
         with located(f"condition {self.name}" if self.outline.levels else ""):
             return replace(self, first=self.first.with_assembled(assembled))
 
+    def as_in(self, replication: int) -> Self:
+        """The condition with this replication's pools, which a pilot sample may have to calibrate."""
+        if not self.setup.pool.varies:
+            return self
+        pools = self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool)
+        return replace(self, first=self.setup.scenario(pools))
+
     def scenario(self, replication: int) -> Scenario:
         if not self.setup.pool.varies:
             return self.first
-        scenario = self.setup.scenario(self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool))
+        scenario = self.as_in(replication).first
         if (specification := scenario.design.specification) is not None:
             scenario = scenario.with_assembled(specification.assemble(scenario.pool))
         return tuned(scenario)
@@ -129,22 +138,33 @@ class Condition:
     def splits(self) -> bool:
         """Whether a replication can be shared among workers. It cannot if each would tune or assemble it again."""
         prepares = self.setup.test.tuning_examinees or self.setup.test.specification is not None
-        return not (self.first.shares_state or self.setup.analyses or (self.setup.pool.varies and prepares))
+        return not (self.first.shares_state or self.concludes or (self.setup.pool.varies and prepares))
 
-    def analysed(self, records: Sequence[Record], scenario: Scenario) -> Iterator[Columns]:
-        """The rows of `estimates/` for one whole replication."""
-        if not self.setup.analyses:
+    @property
+    def concludes(self) -> bool:
+        """Whether `conclusions` has anything to say."""
+        return bool(self.setup.analyses or self.setup.pool.pilot)
+
+    def conclusions(self, records: Sequence[Record], scenario: Scenario) -> Iterator[tuple[str, Columns]]:
+        """The rows, with their tables, that follow from one whole replication."""
+        if not self.concludes:
             return
         record = Record.join(records)
+        if self.setup.pool.pilot:
+            given = np.bincount(record.items, minlength=len(scenario.pool))
+            yield "items", item_rows(self.name, record.truth.replication[:1], given, scenario.pool, scenario.true_pool)
         for analysis in self.setup.analyses:
             for rows in analysis.analyse(Sample.of(record, scenario.roster.groups)):
                 if np.size(rows["estimate"]):
-                    yield estimate_rows(self.name, analysis.name, rows, record, scenario.true_pool)
+                    yield "estimates", estimate_rows(self.name, analysis.name, rows, record, scenario.true_pool)
 
     def pools(self, replications: Sequence[int]) -> Iterator[tuple[Sequence[int], Pool, Pool]]:
-        """Each set of these replications that shares its pools, with the operational and the true pool."""
+        """Each set of these replications that shares its pools, with the operational and the true pool.
+
+        A pilot's are left out: they take long to find again, so they are among the `conclusions`.
+        """
         if not self.setup.pool.varies:
             yield replications, self.first.pool, self.first.true_pool
             return
-        for replication in replications:
+        for replication in () if self.setup.pool.pilot else replications:
             yield [replication], *self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool)

@@ -57,12 +57,12 @@ def _trial(condition: Condition) -> Forecast:
     run_positions(scenario, range(size), records.append)
     each, length = (time.process_time() - started) / size, sum(len(record.items) for record in records) / size
     once = time.process_time()
-    if condition.setup.analyses or condition.setup.pool.pilot:
+    if condition.concludes:
         whole: list[Record] = []
         run_positions(
             ready := condition.scenario(1), range(outline.size if condition.setup.analyses else 1), whole.append
         )
-        list(condition.analysed(whole, ready))
+        list(condition.conclusions(whole, ready))
     once = (time.process_time() - once) * outline.replications
     tuning = scenario.design.tuning_examinees * (outline.replications if condition.setup.pool.varies else 1)
     seconds = outline.examinees * (each + length * _SECONDS_TO_STORE_RESPONSE) + tuning * each + once

@@ -9,7 +9,6 @@ from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import run_positions
 from catsim_lab.errors import InputError
 from catsim_lab.results.columns import Columns, assembled
-from catsim_lab.results.outline import Outline
 from catsim_lab.results.rows import record_rows
 from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.study.condition import Condition
@@ -23,16 +22,12 @@ class Tests:
 
     __test__ = False  # It is no test class, whatever pytest makes of the name.
 
-    def __init__(self, records: list[Record], outline: Outline, examinee: int | None, estimates: list[Columns]) -> None:
-        self._rows = [record_rows(record, outline) for record in records]
-        self._examinee, self._estimates = examinee, estimates
+    def __init__(self, rows: list[tuple[str, Columns]], examinee: int | None) -> None:
+        self._rows, self._examinee = rows, examinee
 
     def _table(self, name: str) -> "pd.DataFrame":
-        frame = (
-            assembled(self._estimates if name == "estimates" else [rows[name] for rows in self._rows], SCHEMAS[name])
-            .cast(SCHEMAS[name])
-            .to_pandas()
-        )
+        parts = [rows for table, rows in self._rows if table == name]
+        frame = assembled(parts, SCHEMAS[name]).cast(SCHEMAS[name]).to_pandas()
         return frame if self._examinee is None else frame[frame["examinee"] == self._examinee].reset_index(drop=True)
 
     @cached_property
@@ -66,5 +61,5 @@ def replayed(condition: Condition, replication: int, examinee: int | None) -> Te
         if examinee is not None and not scenario.shares_state:
             positions = positions[examinee - 1 : examinee]
         run_positions(scenario, positions, records.append)
-        estimates = list(condition.analysed(records, scenario)) if examinee is None else []
-    return Tests(records, outline, examinee, estimates)
+        more = list(condition.conclusions(records, scenario)) if examinee is None else []
+    return Tests([*(part for record in records for part in record_rows(record, outline).items()), *more], examinee)

@@ -160,11 +160,11 @@ class Study:
 
     def assemble(self) -> dict[str, Assembled]:
         """By condition, what `test.assembly` asks for. With a pool that varies, it is replication 1's."""
-        return self._assembled(self.conditions)
+        return self._assembled([each.as_in(1) for each in self.conditions if each.setup.test.specification])
 
     def evaluate(self, theta: Sequence[float]) -> dict[str, Evaluation]:
         """By condition, the exact evaluation of each multistage test that is routed by number-correct."""
-        suited = [each for each in self.conditions if getattr(each.setup.test, "evaluable", False)]
+        suited = [each.as_in(1) for each in self.conditions if getattr(each.setup.test, "evaluable", False)]
         if not suited:
             raise InputError(
                 f"{self.path or 'Study'}: this takes an MST with the router score_cuts, score_bands or random."

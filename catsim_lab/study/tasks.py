@@ -1,7 +1,7 @@
 """Cutting the missing work into blocks, and running one block."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +11,11 @@ from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import run_positions
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report
 from catsim_lab.results.blocks import Block, Failure, Piece
-from catsim_lab.results.columns import Columns
+from catsim_lab.results.parquet import TableWriter
 from catsim_lab.results.rows import record_rows
 from catsim_lab.study.condition import Condition
 
-# Each block is five files, so this keeps a study under a thousand.
+# A block is usually four files, so this keeps a study under a thousand.
 _MOST_BLOCKS = 190
 _BLOCKS_PER_WORKER = 8
 _SHORTEST_SECONDS, _USUAL_SECONDS, _LONGEST_SECONDS = 0.05, 1.0, 15.0
@@ -83,26 +83,20 @@ class Task:
         block = Block.new(self.order, pieces)
         with block.writers(self.folder) as writers:
             for condition, positions in self.work:
-
-                def write(record: Record, condition: Condition = condition) -> None:
-                    for table, rows in record_rows(record, condition.outline).items():
-                        writers[table].add(rows)
-
-                block.failures.extend(self._run(condition, positions, write, writers["estimates"].add))
+                block.failures.extend(self._run(condition, positions, writers))
         return block
 
-    def _run(
-        self, condition: Condition, positions: range, write: Callable[[Record], None], note: Callable[[Columns], None]
-    ) -> Iterator[Failure]:
+    def _run(self, condition: Condition, positions: range, writers: Mapping[str, TableWriter]) -> Iterator[Failure]:
         """Cohorts span replications until one raises. From then on each replication runs alone."""
         size, start = condition.outline.size, positions.start
-        apart = condition.setup.pool.varies or condition.first.shares_state or bool(condition.setup.analyses)
+        apart = condition.setup.pool.varies or condition.first.shares_state or condition.concludes
         records: list[Record] = []
 
         def report(record: Record) -> None:
             nonlocal start
-            write(record)
-            records.extend([record] if condition.setup.analyses else [])
+            for table, rows in record_rows(record, condition.outline).items():
+                writers[table].add(rows)
+            records.extend([record] if condition.concludes else [])
             start += len(record)
 
         while start < positions.stop:
@@ -111,8 +105,8 @@ class Task:
             try:
                 records.clear()
                 run_positions(scenario := condition.scenario(replication), range(start, stop), report)
-                for rows in condition.analysed(records, scenario):
-                    note(rows)
+                for table, rows in condition.conclusions(records, scenario):
+                    writers[table].add(rows)
             except (OSError, MemoryError):
                 raise
             except Exception as error:

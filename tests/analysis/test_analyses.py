@@ -57,6 +57,7 @@ def test_a_pilot_calibration_drives_the_test():
     assert 0 < errors[1] < errors[0] / 2
     assert small.items.query("item == '1'")[["b", "true_b"]].nunique().tolist() == [2, 1]
     assert small.examinees["true_theta"].equals(large.examinees["true_theta"])
+    assert small.items.groupby("replication")["times_given"].sum().tolist() == [100, 100]
     assert run(3).failures["replication"].tolist() == [1, 2]
 
 
@@ -66,3 +67,10 @@ def test_a_pilot_calibration_drives_the_test():
 def test_mistakes(analyses, message):
     with pytest.raises(cl.InputError, match=message):
         cl.Study(pool=POOL, examinees={"n": 5}, test="linear", analyses=analyses)
+
+
+def test_forms_are_assembled_on_the_pilots_parameters():
+    test = {"kind": "linear", "assembly": {"length": 5, "objective": {"kind": "max_info", "theta": 0}}}
+    study = cl.Study(pool={"file": POOL, "pilot": {"n": 150}}, examinees={"n": 2}, test=test)
+    believed = study.conditions[0].scenario(1).pool
+    assert study.assemble()["base"].objective == pytest.approx(np.sort(believed.information(0.0))[-5:].sum())
