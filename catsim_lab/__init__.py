@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from catsim_lab.study.api import *  # noqa: F403
+    from catsim_lab.api import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:
     if name == "__all__" or not name.startswith("_"):
-        api = import_module("catsim_lab.study.api")
+        api = import_module("catsim_lab.api")
         if name == "__all__" or name in api.__all__:
             return getattr(api, name)
     raise AttributeError(f"module 'catsim_lab' has no attribute '{name}'")

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from catsim_lab import api
 from catsim_lab.analysis.options import Bounds, Priors
 from catsim_lab.assembly.constraints import Constraint
 from catsim_lab.assembly.forms import Forms
@@ -22,7 +23,6 @@ from catsim_lab.irt.priors import Prior
 from catsim_lab.mst.cut_routers import Band
 from catsim_lab.mst.panel_assembly import DecisionPoint, PanelAssembly
 from catsim_lab.settings import Component, Settings
-from catsim_lab.study import api
 from catsim_lab.study.condition import Setup
 from catsim_lab.study.pilot import Pilot
 from catsim_lab.study.pools import PoolSource

@@ -15,7 +15,9 @@ from catsim_lab.arrays import Array, Floats
 from catsim_lab.assembly.conditions import Selection, matching_items
 from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.plugins import Plugin
+from catsim_lab.engine.population import Truth
 from catsim_lab.engine.record import Record
+from catsim_lab.engine.scenario import Scenario
 from catsim_lab.errors import InputError
 from catsim_lab.irt.parameters import RASCH_FAMILY
 from catsim_lab.irt.pool import Pool
@@ -49,6 +51,10 @@ class Analysis(Component):
         `examinee` (numbers), `true`, `se`, `p` and `converged`. A single value serves all rows of its set.
         """
         raise NotImplementedError
+
+    def with_truth(self, rows: Mapping[str, Any], scenario: Scenario, truth: Truth) -> Mapping[str, Any]:
+        """A set of its rows with the column `true`, if they are about more than the pool's parameters and theta."""
+        return rows
 
     def check(self, pool: Pool) -> None:
         """Raises InputError if it does not suit this pool."""

@@ -4,11 +4,13 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import catsim_lab
+from catsim_lab.cli import calibration
+from catsim_lab.cli.arguments import IdColumn, ResponsesFile
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report, listing
 
 if TYPE_CHECKING:
@@ -161,12 +163,12 @@ def evaluate(
 
 @app.command()
 def score(
-    responses: Annotated[Path, typer.Argument(help="A column per item, or the columns examinee, item, score.")],
+    responses: ResponsesFile,
     pool: Annotated[Path, typer.Option(metavar="FILE", help="The item pool.")],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where the scores go.")],
     D: Annotated[float | None, typer.Option("--D", help="The scaling constant, unless the pool states it.")] = None,
     method: Annotated[str, typer.Option(help="ml, wle, map, eap, or another estimator's name.")] = "eap",
-    id: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of examinee ids.")] = None,
+    id: IdColumn = None,
     format: Annotated[str, typer.Option(help="The pool's layout.")] = "native",
     model: Annotated[str | None, typer.Option(help="The model of items whose row names none.")] = None,
     prior_mean: Annotated[str | None, typer.Option(help="A number, or a column of RESPONSES.")] = None,
@@ -183,44 +185,8 @@ def score(
     print(score_file(responses, read_pool(pool, D=D, format=format, model=model), estimator, id, out))
 
 
-@app.command()
-def calibrate(
-    responses: Annotated[Path, typer.Argument(help="A column per item, or the columns examinee, item, score.")],
-    model: Annotated[
-        str, typer.Option(help="rasch, 1pl, 2pl, 3pl, pcm, rsm, gpcm or grm; or one per item, with commas.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")],
-    method: Annotated[str, typer.Option(help="mmle, jmle or cml.")] = "mmle",
-    D: Annotated[float, typer.Option("--D", help="The scaling constant.")] = 1.0,
-    id: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of examinee ids.")] = None,
-    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Gives each group its own mean and SD.")] = None,
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="No item. Can be repeated.")] = None,
-    anchors: Annotated[Path | None, typer.Option(metavar="FILE", help="A pool of items that stay fixed.")] = None,
-    priors: Annotated[str | None, typer.Option(help="flat or xxirt. Default: priors for the 3PL only.")] = None,
-    lowest_score: Annotated[int, typer.Option(min=0, help="It is subtracted from every score.")] = 0,
-    max_iterations: int = 500,
-) -> None:
-    """Estimate item parameters from recorded answers."""
-    from catsim_lab.analysis.calibration import calibrate
-    from catsim_lab.analysis.fit import FILES
-    from catsim_lab.irt.pool_files import read_pool
-
-    inputs = [file.resolve() for file in (responses, anchors) if file]
-    ours = (out / "fit.json").exists()
-    for file in (out / name for name in FILES):
-        if out.is_file() or file.resolve() in inputs or (file.exists() and not ours):
-            raise InputError(f"--out {out} would overwrite {file}. Choose another folder.")
-    fixed = None if anchors is None else read_pool(anchors, D=D)
-    given = {"id": id, "group": group, "ignore": ignore or (), "lowest_score": lowest_score, "method": method}
-    more: dict[str, Any] = given | {"max_iterations": max_iterations} | ({"priors": priors} if priors else {})
-    fit = calibrate(responses, model.split(","), D=D, anchors=fixed, **more)
-    fit.write(out)
-    print(
-        f"{len(fit.pool):,} items, {len(fit.answers):,} examinees: "
-        f"log-likelihood {fit.log_likelihood:,.2f}, AIC {fit.aic:,.2f}, BIC {fit.bic:,.2f}"
-    )
-    print(*fit.notes, f"Wrote {', '.join(FILES)} to {out}", sep="\n")
-    raise typer.Exit(0 if fit.converged else 1)
+for command in (calibration.calibrate,):
+    app.command()(command)
 
 
 def main() -> None:

@@ -156,7 +156,8 @@ class Condition:
         for analysis in self.setup.analyses:
             for rows in analysis.analyse(Sample.of(record, scenario.roster.groups)):
                 if np.size(rows["estimate"]):
-                    yield "estimates", estimate_rows(self.name, analysis.name, rows, record, scenario.true_pool)
+                    known = analysis.with_truth(rows, scenario, record.truth)
+                    yield "estimates", estimate_rows(self.name, analysis.name, known, record, scenario.true_pool)
 
     def pools(self, replications: Sequence[int]) -> Iterator[tuple[Sequence[int], Pool, Pool]]:
         """Each set of these replications that shares its pools, with the operational and the true pool.

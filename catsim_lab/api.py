@@ -24,6 +24,7 @@ from catsim_lab.mst import MST
 from catsim_lab.mst.multistage import assemble_panels
 from catsim_lab.mst.recursion import evaluate_mst
 from catsim_lab.mst.routers import Fork, Router
+from catsim_lab.report import plots
 from catsim_lab.results.loading import Results, load
 from catsim_lab.study.contracts import check_contract
 from catsim_lab.study.study import Study, simulate
@@ -67,6 +68,7 @@ __all__ = [
     "generate_responses",
     "link",
     "load",
+    "plots",
     "read_pool",
     "score",
     "simulate",

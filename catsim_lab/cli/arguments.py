@@ -1,0 +1,23 @@
+"""What the commands that fit recorded answers have in common."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from catsim_lab.errors import InputError
+
+ResponsesFile = Annotated[Path, typer.Argument(help="A column per item, or the columns examinee, item, score.")]
+OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")]
+IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of examinee ids.")]
+Ignored = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="No item. Can be repeated.")]
+LowestScore = Annotated[int, typer.Option(min=0, help="It is subtracted from every score.")]
+
+
+def refuse_overwriting(out: Path, names: Sequence[str], own: str, inputs: Sequence[Path | None]) -> None:
+    """Files of these names may be replaced only in a folder that this command wrote, as its file `own` shows."""
+    kept, ours = [file.resolve() for file in inputs if file], (out / own).exists()
+    for file in (out / name for name in names):
+        if out.is_file() or file.resolve() in kept or (file.exists() and not ours):
+            raise InputError(f"--out {out} would overwrite {file}. Choose another folder.")
