@@ -3,6 +3,8 @@
 from catsim_lab.analysis.analyses import Analysis, Sample
 from catsim_lab.analysis.calibration import calibrate
 from catsim_lab.analysis.fit import Fit
+from catsim_lab.analysis.irtree.fit import TreeFit
+from catsim_lab.analysis.irtree.fitting import fit_irtree
 from catsim_lab.analysis.linking import link
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.assembly.forms import assemble
@@ -20,6 +22,7 @@ from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.pool_files import read_pool, write_pool
 from catsim_lab.irt.priors import Prior
 from catsim_lab.irt.scoring import score
+from catsim_lab.irt.trees import Tree
 from catsim_lab.mst import MST
 from catsim_lab.mst.multistage import assemble_panels
 from catsim_lab.mst.recursion import evaluate_mst
@@ -59,11 +62,14 @@ __all__ = [
     "Simulation",
     "Stopper",
     "Study",
+    "Tree",
+    "TreeFit",
     "assemble",
     "assemble_panels",
     "calibrate",
     "check_contract",
     "evaluate_mst",
+    "fit_irtree",
     "generate_pool",
     "generate_responses",
     "link",

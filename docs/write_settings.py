@@ -48,6 +48,7 @@ SECTIONS: dict[str, type[Settings]] = {
     "test.assembly.item_use": ItemUse,
     "A shadow test's refresh": Refresh,
     "A constraint": Constraint,
+    "A tree": api.Tree,
 }
 FAMILIES: dict[str, type[Component]] = {
     "Selectors": api.Selector,

@@ -1,1 +1,1 @@
-"""Calibration and linking, for users' data and for each replication of a study."""
+"""Calibration, linking, IR-trees and DIF, for users' data and for each replication of a study."""

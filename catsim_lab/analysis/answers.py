@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from catsim_lab.errors import InputError
 from catsim_lab.irt.parameters import MOST_CATEGORIES
 from catsim_lab.irt.pool import Pool, as_labels
 from catsim_lab.irt.responses import ALWAYS_ATTRIBUTES, ID_COLUMNS, read_responses
-from catsim_lab.tables import as_table
+from catsim_lab.tables import Table, as_table, read_table
 from catsim_lab.tables.cells import cell_text
+from catsim_lab.tables.numerals import number
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,12 @@ class Answers:
         """Items and scores with a row per examinee, padded with −1."""
         return padded(self.item, self.lengths, 1), padded(self.score, self.lengths, 1)
 
+    def from_score(self, lowest: int) -> "Answers":
+        """With this score as 0."""
+        if lowest > self.score.min(initial=lowest):
+            raise InputError(f"there are scores below {lowest}. Correct the lowest score.")
+        return replace(self, score=self.score - lowest)
+
     def where(self, kept: Bools) -> "Answers":
         return replace(self, examinee=self.examinee[kept], item=self.item[kept], score=self.score[kept])
 
@@ -66,6 +74,34 @@ def _grouped(labels: Any, size: int) -> tuple[Ints, list[str]]:
     return group, names.tolist()
 
 
+def source_name(source: Any, otherwise: str) -> str:
+    return str(source) if isinstance(source, str | PathLike) else otherwise
+
+
+def _table(source: Any, id: str | None) -> Table:
+    """A first row of nothing but scores is an examinee's, unless it counts up as items' names would."""
+    read = partial(as_table, source, name="the responses", expect=(*([id] if id else []), "examinee", "item", "score"))
+    if not isinstance(source, str | PathLike):
+        return read()
+    try:
+        table = read()
+    except InputError:
+        if _starts_with_scores(bare := read_table(fspath(source), header=False)):
+            return bare
+        raise
+    names = [number(name) for name in table.columns]
+    if all(name in range(10) for name in names) and names != sorted(names, key=str):
+        return read_table(fspath(source), header=False)
+    return table
+
+
+def _starts_with_scores(table: Table) -> bool:
+    cells = [number(table.text(name)[0]) for name in table.columns] if len(table) else [None]
+    # The first two may be an id and a group.
+    scores = [cell for cell in cells[2:] or cells if cell == cell]
+    return None not in cells and set(scores) <= set(range(10)) and len(set(cells)) < len(cells)
+
+
 def read_answers(source: Any, *, id: str | None = None, group: Any = None, ignore: Sequence[str] = ()) -> Answers:
     """From a wide or long table, or a matrix with NaN where missing. `group` is a column, or a label per examinee.
 
@@ -79,7 +115,7 @@ def read_answers(source: Any, *, id: str | None = None, group: Any = None, ignor
             raise InputError("The scores must be a matrix of whole numbers from 0, with NaN where missing.")
         ids = [np.arange(1, size + 1).astype(str) for size in matrix.shape]
         return Answers(examinee, item, values.astype(np.intp), ids[0], ids[1], *_grouped(group, len(matrix)))
-    table = as_table(source, name="the responses", expect=(*([id] if id else []), "examinee", "item", "score"))
+    table = _table(source, id)
     column = table.require(group) if isinstance(group, str) else None
     if table.find("item") is not None:
         names = list(dict.fromkeys(table.text("item").tolist()))

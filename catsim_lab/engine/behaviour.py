@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.engine.draws import Draws
 from catsim_lab.irt.pool import Pool
@@ -23,6 +25,7 @@ class Encounter:
     length: int
     draws: Draws
     _attributes: Mapping[str, Array]
+    _traits: Mapping[str, Floats]
     _rows: Ints
     affected: Bools | bool = True
     """Whether the behaviour at hand applies to each."""
@@ -30,6 +33,10 @@ class Encounter:
     def attribute(self, name: str) -> Array:
         """An attribute of each examinee, such as "group"."""
         return self._attributes[name.lower()][self._rows]
+
+    def trait(self, name: str) -> Floats:
+        """A further true trait of each examinee, such as a response style."""
+        return self._traits[name][self._rows]
 
 
 class Behaviour(Component):
@@ -46,6 +53,14 @@ class Behaviour(Component):
     def affects(self, luck: Floats, attributes: Mapping[str, Array]) -> Bools | bool:
         """Which examinees behave so, given a uniform draw for each. The column `misfit` records it."""
         return True
+
+    @property
+    def trait_names(self) -> list[str]:
+        return []
+
+    def traits(self, z: Floats, draws: Draws) -> Floats:
+        """Examinee by further trait, given each one's theta in the population's SDs from its mean."""
+        return np.empty((len(z), 0))
 
     def ability(self, encounter: Encounter) -> Floats:
         """The theta with which each examinee meets their item."""

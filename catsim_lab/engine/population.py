@@ -82,6 +82,8 @@ class Truth:
     number: Ints
     keys: Keys
     traits: Floats
+    trait_names: list[str]
+    """Those of the further columns."""
     group: Ints
     attributes: dict[str, Array]
     affected: Bools
@@ -95,6 +97,10 @@ class Truth:
     @property
     def theta(self) -> Floats:
         return self.traits[:, 0]
+
+    @property
+    def further_traits(self) -> dict[str, Floats]:
+        return dict(zip(self.trait_names, self.traits[:, 1:].T, strict=True))
 
 
 class Examinees(Settings):
@@ -132,9 +138,27 @@ class Examinees(Settings):
             raise ValueError(
                 f"the groups hold {sum(self._sizes)} examinees, not n = {self.n}; remove n, or give shares"
             )
+        if len(set(self.trait_names)) < len(self.trait_names):
+            raise ValueError("two behaviours have a trait of the same name; rename one, or keep one behaviour")
         if not all(self._sizes):
             raise ValueError("a group has no examinees; raise `n`")
         return self
+
+    @property
+    def trait_names(self) -> list[str]:
+        return [name for each in self.behaviour for name in each.trait_names]
+
+    @property
+    def theta_scale(self) -> tuple[float, float]:
+        """The mean and SD by which other traits correlate with theta. A grid stands for points of a standard normal."""
+        if isinstance(self.theta, Normal) and self.theta.min is None and self.theta.max is None:
+            return self.theta.mean, self.theta.sd
+        return (0.0, 1.0) if isinstance(self.theta, Grid) else self._sampled_scale
+
+    @cached_property
+    def _sampled_scale(self) -> tuple[float, float]:
+        values = self.theta.draw((np.arange(2_000) + 0.5) / 2_000, np.arange(2_000))
+        return float(values.mean()), float(values.std()) or 1.0
 
     @property
     def _distributions(self) -> list[Distribution]:
@@ -222,7 +246,11 @@ class Roster:
         affected = np.zeros((len(index), len(settings.behaviour)), bool)
         for column, behaviour, name in zip(affected.T, settings.behaviour, names_of(settings.behaviour), strict=True):
             column[:] = behaviour.affects(draws.uniform(f"is {name}"), attributes)
-        return Truth(replication + 1, index + 1, keys, theta[:, None], group, attributes, affected, **extra)
+        mean, sd = settings.theta_scale
+        traits = np.column_stack([theta, *(each.traits((theta - mean) / sd, draws) for each in settings.behaviour)])
+        return Truth(
+            replication + 1, index + 1, keys, traits, settings.trait_names, group, attributes, affected, **extra
+        )
 
     def _simulated(self, uniform: Floats, index: Ints) -> tuple[Floats, Ints]:
         distributions = self.examinees._distributions

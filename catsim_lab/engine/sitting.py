@@ -74,7 +74,15 @@ def _respond(scenario: Scenario, truth: Truth, cohort: Cohort, items: Ints) -> I
     pool = scenario.true_pool
     draws = Draws(truth.keys[seats], pool.keys)
     encounter = Encounter(
-        pool, truth.theta[seats], items.ravel(), position, cohort.max_items, draws, truth.attributes, seats
+        pool,
+        truth.theta[seats],
+        items.ravel(),
+        position,
+        cohort.max_items,
+        draws,
+        truth.attributes,
+        truth.further_traits,
+        seats,
     )
     return answers(encounter, scenario.roster.examinees.behaviour, truth.affected).reshape(items.shape)
 

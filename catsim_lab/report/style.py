@@ -48,9 +48,9 @@ def series(number: int) -> dict[str, Any]:
 def styled(plot: Callable[P, "Figure"]) -> Callable[P, "Figure"]:
     @wraps(plot)
     def in_style(*arguments: P.args, **keywords: P.kwargs) -> "Figure":
-        from matplotlib import cycler, rc_context
+        from matplotlib import rc_context
 
-        with rc_context(_STYLE | {"axes.prop_cycle": cycler(color=COLOURS)}):
+        with rc_context(_STYLE | {"axes.prop_cycle": f"cycler(color={list(COLOURS)})"}):
             return plot(*arguments, **keywords)
 
     return in_style

@@ -94,6 +94,10 @@ class Results:
         return self.table("items")
 
     @cached_property
+    def traits(self) -> "pd.DataFrame":
+        return self.table("traits")
+
+    @cached_property
     def estimates(self) -> "pd.DataFrame":
         return self.table("estimates")
 

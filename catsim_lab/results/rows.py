@@ -61,7 +61,13 @@ def record_rows(record: Record, outline: Outline) -> dict[str, Columns]:
     place, row = np.divmod(keys, shape[2])
     tallies: dict[str, Array | Coded] = {"condition": condition, "row": row, "count": count}
     tallies |= {"replication": place // shape[1] + first, "cell": place % shape[1]}
-    return {"examinees": examinees, "responses": responses, "tallies": tallies}
+    further = len(truth.trait_names)
+    traits: dict[str, Array | Coded] = {name: np.repeat(values, further) for name, values in who.items()}
+    traits |= {"condition": condition, "value": truth.traits[:, 1:].ravel()}
+    traits["trait"] = Coded(np.tile(np.arange(further), len(truth)), truth.trait_names)
+    return {"examinees": examinees, "responses": responses, "tallies": tallies} | (
+        {"traits": traits} if further else {}
+    )
 
 
 def item_rows(condition: str, replications: Ints, times_given: Ints, pool: Pool, true_pool: Pool) -> Columns:

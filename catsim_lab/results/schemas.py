@@ -51,6 +51,7 @@ SCHEMAS = {
         {"item": _TEXT, "times_given": _WHOLE, "model": _TEXT, "D": _NUMBER},
         PARAMETERS | {f"true_{name}": kind for name, kind in PARAMETERS.items()},
     ),
+    "traits": _schema({"examinee": _WHOLE, "trait": _TEXT}, {"value": _NUMBER}),
     "estimates": _schema(
         {"analysis": _TEXT},
         {"item": _TEXT, "examinee": _WHOLE, "parameter": _TEXT}

@@ -48,6 +48,10 @@ class Setup(Settings):
             roster = self.examinees.roster(pools[0], self.test.attributes_read())
         scenario = Scenario(self.test, roster, *pools, self.seed, tuple(self.processes), self.wave)
         scenario.check()
+        if self.pool.pilot and self.pool.pilot.misfit:
+            behaviours = self.examinees.behaviour
+            if not behaviours or any(getattr(each, "groups", None) for each in behaviours):
+                raise InputError("pool.pilot.misfit: it takes examinees.behaviour, for all groups alike. Remove it.")
         for analysis in self.analyses:
             with located(f"analyses ({analysis.name})"):
                 analysis.check(pools[0])
@@ -123,8 +127,9 @@ class Condition:
         """The condition with this replication's pools, which a pilot sample may have to calibrate."""
         if not self.setup.pool.varies:
             return self
-        pools = self.setup.pool.pools(self.setup.seed, replication, self.first.true_pool)
-        return replace(self, first=self.setup.scenario(pools))
+        setup = self.setup
+        pools = setup.pool.pools(setup.seed, replication, self.first.true_pool, setup.examinees.behaviour)
+        return replace(self, first=setup.scenario(pools))
 
     def scenario(self, replication: int) -> Scenario:
         if not self.setup.pool.varies:

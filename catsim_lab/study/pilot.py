@@ -1,5 +1,6 @@
 """Operational parameters from a pilot sample."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from catsim_lab.analysis.analyses import Calibration, Sample
 from catsim_lab.cat import CAT, Linear
+from catsim_lab.engine.behaviour import Behaviour
 from catsim_lab.engine.population import Count, Examinees
 from catsim_lab.engine.scenario import Scenario
 from catsim_lab.engine.simulation import recorded
@@ -25,11 +27,14 @@ class Pilot(Settings):
     length: Annotated[int, Field(ge=2)] | None = None
     """How many items each gets, at random. Default: all."""
     theta: Distribution = Normal()
+    misfit: bool = False
+    """Whether they have the behaviours of the study's examinees, such as response styles."""
     calibration: Calibration = Calibration()
 
-    def calibrated(self, true: Pool, seed: int, replication: int) -> Pool:
+    def calibrated(self, true: Pool, seed: int, replication: int, behaviour: Sequence[Behaviour]) -> Pool:
         design = Linear() if self.length is None else CAT.model_validate({"length": self.length, "selector": "random"})
-        scenario = Scenario(design, Examinees(n=self.n, theta=self.theta).roster(true), true, true, seed, phase="pilot")
+        examinees = Examinees(n=self.n, theta=self.theta, behaviour=list(behaviour) * self.misfit)
+        scenario = Scenario(design, examinees.roster(true), true, true, seed, phase="pilot")
         scenario.check()
         record = recorded(scenario, range((replication - 1) * self.n, replication * self.n))
         fit = self.calibration.fit(Sample.of(record, []))

@@ -1,9 +1,11 @@
 """The [pool] section: where a condition's items come from."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import PositiveFloat, ValidatorFunctionWrapHandler, model_validator
 
+from catsim_lab.engine.behaviour import Behaviour
 from catsim_lab.engine.calibration_error import CalibrationError
 from catsim_lab.errors import InputError, located
 from catsim_lab.irt.generation import Recipe, Stream, generate_mixed_pool
@@ -71,12 +73,14 @@ class PoolSource(Settings):
                 self.pilot.calibration.check(pool)
         return with_stimuli(pool, self.stimulus, self.stimuli)
 
-    def pools(self, seed: int, replication: int, known: Pool | None = None) -> tuple[Pool, Pool]:
+    def pools(
+        self, seed: int, replication: int, known: Pool | None = None, behaviour: Sequence[Behaviour] = ()
+    ) -> tuple[Pool, Pool]:
         """The operational pool and the true one. `known` is another replication's true pool, so files are read once."""
         true = self.true_pool(seed, replication) if known is None or self.redraw else known
         if self.pilot is not None:
             # Checking a study needs only the items' shape, and calibrating is the replication's work.
-            return (true if known is None else self.pilot.calibrated(true, seed, replication)), true
+            return (true if known is None else self.pilot.calibrated(true, seed, replication, behaviour)), true
         if self.error is not None:
             return self.error.added_to(true, seed, replication), true
         return (true if self.operational is None else self._believed(true)), true

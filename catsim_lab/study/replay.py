@@ -41,6 +41,11 @@ class Tests:
         return self._table("responses")
 
     @cached_property
+    def traits(self) -> "pd.DataFrame":
+        """A row per examinee and further trait."""
+        return self._table("traits")
+
+    @cached_property
     def estimates(self) -> "pd.DataFrame":
         """A row per estimate made by an analysis."""
         return self._table("estimates")

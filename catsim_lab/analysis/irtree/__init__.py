@@ -1,0 +1,1 @@
+"""Fitting IR-trees."""

@@ -1,0 +1,130 @@
+"""Fitting a tree to answers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import PositiveInt, model_validator
+
+from catsim_lab.analysis.answers import Answers, read_answers, source_name
+from catsim_lab.analysis.irtree.estimation import solve
+from catsim_lab.analysis.irtree.fit import NOT_COMPARABLE, TreeFit
+from catsim_lab.analysis.irtree.likelihood import Likelihood
+from catsim_lab.arrays import Array, Bools
+from catsim_lab.errors import InputError, listing, located, suggestion
+from catsim_lab.irt.trees import Link, Tree
+from catsim_lab.settings import Settings, explained
+
+MOST_TRAITS = 12
+MOST_PARAMETERS = 5_000
+
+
+class TreeOptions(Settings):
+    tree: Tree = Tree(name="mcn")
+    link: Link = "probit"
+    slopes: Literal["fixed", "free"] = "fixed"
+    """Fixed slopes are 1, and leave the traits' variances free. With free slopes, the variances are 1."""
+    allow_improper: bool = False
+    """Whether to fit a tree whose probabilities do not sum to 1. Its fit is then marked as not comparable."""
+    max_iterations: PositiveInt = 500
+
+    @model_validator(mode="after")
+    def _can_be_fitted(self) -> Self:
+        if len(self.tree.traits) > MOST_TRAITS:
+            raise ValueError(f"a tree can be fitted with up to {MOST_TRAITS} traits; let some nodes share one")
+        if not self.allow_improper:
+            self.tree.require_proper(", or ask for allow_improper (--allow-improper) to study it")
+        return self
+
+
+def fit_irtree(
+    responses: Any,
+    tree: Any = "mcn",
+    *,
+    id: str | None = None,
+    ignore: Sequence[str] = (),
+    lowest_score: int = 0,
+    reverse: Sequence[str] = (),
+    **options: Any,
+) -> TreeFit:
+    """Fits a wide or long table, or a matrix, by marginal ML. The items in `reverse` have their scale turned round.
+
+    Further keywords are those of `TreeOptions`.
+    """
+    with explained(""):
+        settings = TreeOptions.model_validate({"tree": tree, **options})
+    answers = read_answers(responses, id=id, ignore=ignore)
+    with located(source_name(responses, "fit_irtree")):
+        answers, top = answers.from_score(lowest_score), settings.tree.categories - 1
+        if (over := answers.score > top).any():
+            raise InputError(
+                f"'{answers.item_ids[answers.item[over.argmax()]]}' has the score "
+                f"{answers.score[over.argmax()] + lowest_score}, and the tree's categories are {lowest_score} to "
+                f"{top + lowest_score}. Give the lowest score with --lowest-score, leave missing answers blank, "
+                "or name a column that is no item with --id or --ignore."
+            )
+        reverse = list(map(str, [reverse] if isinstance(reverse, str) else reverse))
+        for item in set(reverse) - set(answers.item_ids.tolist()):
+            raise InputError(f"there is no item '{item}' to reverse. {suggestion(item, answers.item_ids)}")
+        turned = np.isin(answers.item_ids, reverse)[answers.item]
+        return fit_tree(replace(answers, score=np.where(turned, top - answers.score, answers.score)), settings)
+
+
+def fit_tree(answers: Answers, options: TreeOptions) -> TreeFit:
+    tree, items, free_slopes = options.tree, len(answers.item_ids), options.slopes == "free"
+    if len(unused := np.flatnonzero(np.bincount(answers.score, minlength=tree.categories) == 0)):
+        raise InputError(
+            f"nobody has the category {listing(unused)} of the tree's 0 to {tree.categories - 1}. "
+            "Check that the tree has the scale's categories, and that --lowest-score is right."
+        )
+    # Pseudo-item j of node k is number k × items + j, until the estimable ones are sorted by trait.
+    node, answer = np.nonzero(tree.coding[:, answers.score] >= 0)
+    pseudo_item, outcome = node * items + answers.item[answer], tree.coding[node, answers.score[answer]].astype(np.intp)
+    counts, passes = (np.bincount(pseudo_item, each, len(tree.nodes) * items) for each in (None, outcome))
+    estimable = (passes > 0) & (passes < counts)
+    trait_of = np.repeat([tree.traits.index(name) for name in tree.node_traits], items)
+    order = np.flatnonzero(estimable)[np.argsort(trait_of[estimable], kind="stable")]
+    for trait in np.flatnonzero(np.bincount(trait_of[order], minlength=len(tree.traits)) < 2):
+        raise InputError(f"under two pseudo-items measure the trait '{tree.traits[trait]}'. Add items or examinees.")
+    if len(order) * (1 + free_slopes) > MOST_PARAMETERS:
+        raise InputError(f"the model has over {MOST_PARAMETERS:,} item parameters. Fit fewer items at a time.")
+    place, used = np.zeros(len(counts), np.intp), estimable[pseudo_item]
+    place[order] = np.arange(len(order))
+    parts = answers.examinee[answer[used]], place[pseudo_item[used]], outcome[used]
+    likelihood = Likelihood(*parts, len(answers), trait_of[order], options.link)
+    solution = solve(likelihood, passes[order] / counts[order], counts[order], free_slopes, options.max_iterations)
+    value, correction, settled, theta, se = likelihood.conclude(solution.model)
+
+    def spread(values: Array, blank: Any = np.nan) -> Array:
+        return np.where(estimable, values[place], blank)
+
+    model, errors = solution.model, solution.errors
+    columns: dict[str, Array] = {
+        "item": np.tile(answers.item_ids, len(tree.nodes)),
+        "node": np.repeat(tree.nodes, items),
+    }
+    columns |= {"dimension": np.array(tree.traits)[trait_of], "n": counts}
+    columns |= {"a": spread(model.slopes), "se_a": spread(errors.slopes)}
+    columns |= {"b": spread(model.thresholds / model.slopes), "se_b": spread(errors.thresholds)}
+    columns["at_bound"] = spread(solution.at_bound, False)
+
+    def named(which: Bools) -> str:
+        return listing(
+            f"{item} ({node})" for item, node in zip(*(columns[key][which] for key in ("item", "node")), strict=True)
+        )
+
+    converged = solution.converged and settled
+    improper = f"The tree is improper: {tree.fault}. Its log-likelihood, AIC and BIC are {NOT_COMPARABLE} with others."
+    remarks = {
+        improper: tree.fault,
+        f"Not estimable, as all who reach the node go one way: {named(~estimable)}.": not estimable.all(),
+        f"At a bound: {named(columns['at_bound'])}. Use fixed slopes, or add data.": solution.at_bound.any(),
+        f"Negative slopes: {named(columns['a'] < 0)}. Are these items to be reversed?": (model.slopes < 0).any(),
+        "A trait hardly varies, or follows from the others. Let nodes share a trait.": solution.traits_at_bound,
+        f"The log-likelihood is approximate: its integral needed a correction of {correction:.1f}.": abs(correction)
+        > 2,
+        "Not converged, or not identified. Add data, fix the slopes, or raise max_iterations.": not converged,
+    }
+    notes = [text for text, applies in remarks.items() if applies]
+    return TreeFit(tree, options.link, answers, solution, value, columns, theta, se, converged, notes)

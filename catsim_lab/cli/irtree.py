@@ -1,0 +1,39 @@
+"""The `irtree` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from catsim_lab.cli.arguments import IdColumn, Ignored, LowestScore, OutFolder, ResponsesFile, refuse_overwriting
+
+
+def irtree(
+    responses: ResponsesFile,
+    out: OutFolder,
+    tree: Annotated[str, typer.Option(help="mcn, ecn, or a file of branches or pseudo-items.")] = "mcn",
+    link: Annotated[str, typer.Option(help="probit or logit.")] = "probit",
+    slopes: Annotated[str, typer.Option(help="fixed or free.")] = "fixed",
+    id: IdColumn = None,
+    ignore: Ignored = None,
+    lowest_score: LowestScore = 0,
+    reverse: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Reverse-keyed. Can be repeated.")] = None,
+    allow_improper: Annotated[
+        bool, typer.Option("--allow-improper", help="Fit a tree whose probabilities do not sum to 1.")
+    ] = False,
+    max_iterations: int = 500,
+) -> None:
+    """Fit an IR-tree model to recorded ratings."""
+    from catsim_lab.analysis.irtree.fit import FILES
+    from catsim_lab.analysis.irtree.fitting import fit_irtree
+
+    refuse_overwriting(out, FILES, "traits.csv", (responses, Path(tree)))
+    options: dict[str, Any] = {"link": link, "slopes": slopes, "allow_improper": allow_improper}
+    options |= {"ignore": ignore or (), "lowest_score": lowest_score, "reverse": reverse or ()}
+    fit = fit_irtree(responses, tree, id=id, max_iterations=max_iterations, **options)
+    fit.write(out)
+    print(fit)
+    for name, estimate, se in zip(*fit.trait_columns.values(), strict=True):
+        print(f"  {name!s:24} {estimate:6.3f}" + f" ({se:.3f})" * int(se > 0))
+    print(*fit.notes, f"Wrote {', '.join(FILES)} to {out}", sep="\n")
+    raise typer.Exit(0 if fit.converged else 1)
