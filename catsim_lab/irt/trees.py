@@ -75,9 +75,12 @@ class Tree(Settings):
     def _well_formed(self) -> Self:
         if sum(part is not None for part in (self.name, self.branches, self.pseudo_items, self.file)) != 1:
             raise ValueError("give a tree one of `name`, `branches`, `pseudo_items` and `file`")
+        size = len(self.nodes)
         with located(str(self.file) if isinstance(self.file, Path) else ""):
-            if not (0 < len(self.nodes) <= MOST_NODES and 2 <= self.categories <= MOST_CATEGORIES):
+            if not (0 < size <= MOST_NODES and 2 <= self.categories <= MOST_CATEGORIES):
                 raise InputError(f"a tree has 1 to {MOST_NODES} nodes and 2 to {MOST_CATEGORIES} categories. Mend it.")
+            for category in np.flatnonzero((self.coding < 0).all(axis=0)):
+                raise InputError(f"the category {category} reaches no node. Give it a branch, or remove it.")
             for node in self.dimensions.keys() - set(self.nodes):
                 raise InputError(f"dimensions: there is no node '{node}'. {suggestion(node, self.nodes)}")
             for node, outcomes in zip(self.nodes, self.coding, strict=True):
