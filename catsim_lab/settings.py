@@ -235,6 +235,8 @@ Source = Annotated[Any, AfterValidator(_file_or_table)]
 
 Interval = Annotated[tuple[float, float], AfterValidator(_ascending)]
 
+Rate = Annotated[float, Field(ge=0, le=1)]
+
 ONE_OR_MORE = BeforeValidator(listed)
 """Lets a list setting take a single value, or "none" for the empty list."""
 

@@ -17,11 +17,20 @@ from catsim_lab.cat.shadow import Refresh
 from catsim_lab.engine.behaviour import Behaviour
 from catsim_lab.engine.calibration_error import CalibrationError
 from catsim_lab.engine.population import Covariate, Examinees, Group
+from catsim_lab.engine.pretest import Pretest
+from catsim_lab.engine.timing import RapidGuessing, Timing
 from catsim_lab.irt.distributions import Distribution
 from catsim_lab.irt.generation import Recipe
 from catsim_lab.irt.priors import Prior
 from catsim_lab.mst.cut_routers import Band
 from catsim_lab.mst.panel_assembly import DecisionPoint, PanelAssembly
+from catsim_lab.program.arrivals import Arrivals, Retakes, Shift
+from catsim_lab.program.drift import Drift
+from catsim_lab.program.leaks import Leak
+from catsim_lab.program.monitors import Monitor
+from catsim_lab.program.opening import Opening
+from catsim_lab.program.program import Program
+from catsim_lab.program.renewal import Renewal, Rotation
 from catsim_lab.settings import Component, Settings
 from catsim_lab.study.condition import Setup
 from catsim_lab.study.pilot import Pilot
@@ -49,6 +58,15 @@ SECTIONS: dict[str, type[Settings]] = {
     "A shadow test's refresh": Refresh,
     "A constraint": Constraint,
     "A tree": api.Tree,
+    "examinees.timing": Timing,
+    "examinees.timing.rapid_guessing": RapidGuessing,
+    "test.pretest": Pretest,
+    "[program]": Program,
+    "program.opening": Opening,
+    "program.shift": Shift,
+    "program.retakes": Retakes,
+    "program.renewal": Renewal,
+    "program.rotation": Rotation,
 }
 FAMILIES: dict[str, type[Component]] = {
     "Selectors": api.Selector,
@@ -61,6 +79,10 @@ FAMILIES: dict[str, type[Component]] = {
     "Analyses": api.Analysis,
     "Objectives": Objective,
     "Behaviours": Behaviour,
+    "Arrivals": Arrivals,
+    "Leaks": Leak,
+    "Drift": Drift,
+    "Monitors": Monitor,
     "Distributions": Distribution,
 }
 

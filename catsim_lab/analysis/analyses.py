@@ -34,9 +34,9 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, record: Record, groups: list[str]) -> "Sample":
-        truth, pool = record.truth, record.pool
-        parts = record.examinee, record.items.astype(np.intp), record.scores.astype(np.intp)
-        answers = Answers(*parts, truth.number, pool.ids, truth.group, groups or ["all"])
+        truth, pool, shown = record.truth, record.pool, record.shown()
+        examinee, item, score = (shown[name].astype(np.intp) for name in ("examinee", "items", "scores"))
+        answers = Answers(examinee, item, score, truth.number, pool.ids, truth.group, groups or ["all"])
         return cls(answers, pool, record.estimate.theta, Draws(truth.keys, pool.keys))
 
 
@@ -116,17 +116,7 @@ class Calibration(Analysis, Options):
 
     def analyse(self, sample: Sample) -> list[Mapping[str, Any]]:
         fit = self.fit(sample)
-        items, people, rows = fit.item_columns, fit.examinee_columns, []
-        for name in (name for name in items if f"se_{name}" in items):
-            kept = fit.space.free[: fit.space.items, {"a": 0, "c": 1}.get(name, 2)] & ~np.isnan(items[name])
-            rows.append(
-                {
-                    "parameter": name,
-                    "item": items["item"][kept],
-                    "estimate": items[name][kept],
-                    "se": items[f"se_{name}"][kept],
-                }
-            )
+        people, rows = fit.examinee_columns, fit.item_estimates
         rows.append(
             {"parameter": "left_out", "item": list(fit.left_out), "estimate": np.full(len(fit.left_out), np.nan)}
         )

@@ -93,6 +93,16 @@ class Fit:
         return columns | {"at_bound": self.at_bound}
 
     @property
+    def item_estimates(self) -> list[dict[str, Any]]:
+        """Each free parameter's rows for `estimates/`."""
+        items, rows = self.item_columns, []
+        for name in (name for name in items if f"se_{name}" in items):
+            kept = self.space.free[: self.space.items, {"a": A, "c": C}.get(name, 2)] & ~np.isnan(items[name])
+            columns = {"item": items["item"], "estimate": items[name], "se": items[f"se_{name}"]}
+            rows.append({"parameter": name, **{key: values[kept] for key, values in columns.items()}})
+        return rows
+
+    @property
     def at_bound(self) -> Array:
         cells = abs(self.space.matrix) @ self.space.at_bound(self.solution.x)
         return cells.reshape(self.space.base.shape)[: self.space.items].any(axis=1)

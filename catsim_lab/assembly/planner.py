@@ -5,6 +5,7 @@ items that its duals favour, and the rest are priced in NumPy. If the answer is 
 prove most variables settled, and CP-SAT gets the others. Each step is exact.
 """
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -30,21 +31,29 @@ class Plan(NamedTuple):
 
 
 class Planner:
-    """Tests of `shortest` to `longest` items under a blueprint."""
+    """Tests of `shortest` to `longest` items under a blueprint. With `costs` per item, `within` sets them a budget."""
 
-    def __init__(self, blueprint: Blueprint, shortest: int, longest: int) -> None:
+    def __init__(self, blueprint: Blueprint, shortest: int, longest: int, costs: Floats | None = None) -> None:
         from scipy import sparse
 
         self.blueprint = blueprint
         length = sparse.csr_array((np.arange(blueprint.size) < blueprint.items)[None].astype(float))
-        matrix = sparse.vstack([blueprint.matrix, length], format="csc")
-        self.lower, self.upper = np.append(blueprint.lower, shortest), np.append(blueprint.upper, longest)
-        self.slack = np.append(blueprint.slack, 1e-7)
+        spent = [] if costs is None else [sparse.csr_array(np.pad(costs, (0, blueprint.stimuli))[None])]
+        matrix = sparse.vstack([blueprint.matrix, *spent, length], format="csc")
+        self.lower = np.append(blueprint.lower, [-np.inf] * len(spent) + [shortest])
+        self.upper = np.append(blueprint.upper, [np.inf] * len(spent) + [longest])
+        self.slack = np.append(blueprint.slack, [1e-4] * len(spent) + [1e-7])
         # A row per variable. Solvers see the variables in the order of their keys, whatever the pool's.
         self._sparse = matrix.T.tocsr()
         self._dense = self._sparse.toarray() if np.prod(matrix.shape) <= _DENSE_CELLS else None
         self._adding = matrix.min(axis=1).toarray().ravel() >= 0
         self._by_key = np.append(np.argsort(blueprint.pool.keys), np.arange(blueprint.items, blueprint.size))
+
+    def within(self, budget: Array) -> "Planner":
+        """The planner under one budget or, for the methods that take stacked tests, under one for each."""
+        planner = copy(self)
+        planner.upper = np.where(np.arange(len(self.upper)) == len(self.upper) - 2, budget[..., None], self.upper)
+        return planner
 
     def _columns(self, variables: Ints) -> Floats:
         return self._sparse[variables].toarray() if self._dense is None else self._dense[variables]
@@ -76,7 +85,7 @@ class Planner:
         duals, items = duals.copy(), self.blueprint.items
         duals[:, -1] = 0
         reduced = np.where(free, objective - (self._sparse @ duals.T).T, -np.inf)[:, :items]
-        room = min(items, max(1, int(self.upper[-1] - fixed[0, :items].sum())))
+        room = min(items, max(1, int(self.upper.flat[-1] - fixed[0, :items].sum())))
         duals[:, -1] = np.nan_to_num(np.partition(reduced, items - room, axis=1)[:, items - room], neginf=0)
         return duals
 

@@ -103,10 +103,14 @@ class CAT(Design):
         return (self.min_items or 1) if self.stop else self.longest(pool)
 
     def check(self, pool: Pool) -> None:
-        if self.longest(pool) > len(pool):
-            raise InputError(f"test: it can take {self.longest(pool)} items, and the pool has {len(pool)}. Shorten it.")
+        with located("test.pretest"):
+            scored = (~self.pretest_items(pool)).sum()
+        if self.longest(pool) > scored:
+            raise InputError(f"test: it can take {self.longest(pool)} items, and the pool has {scored}. Shorten it.")
         super().check(pool)
         with located("test.first_items"):
+            if self.pretest_items(pool)[pool.rows(self.first_items)].any():
+                raise InputError("one of them is a pretest item. Remove it.")
             if len(set(pool.rows(self.first_items))) < len(self.first_items):
                 raise InputError("an item is listed twice. Remove one.")
         with located("test.random_first_from"):

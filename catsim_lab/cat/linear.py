@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from catsim_lab.arrays import Array, Ints, padded
 from catsim_lab.assembly.forms import Forms
 from catsim_lab.engine.cohort import Cohort
-from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.fixed import FixedDesign
 from catsim_lab.engine.record import Record
 from catsim_lab.errors import InputError, located
@@ -35,26 +34,33 @@ class Linear(FixedDesign):
 
     @cached_property
     def specification(self) -> Forms | None:
-        return self.assembly and self.assembly.replace(constraints=[*self.assembly.constraints, *self.constraints])
+        return self.assembly and self.assembly.replace(
+            constraints=[*self.assembly.constraints, *self.constraints, *self.without_pretest]
+        )
 
     def _forms(self, pool: Pool) -> Ints:
         """Form by position, padded with −1."""
         if self.assembled is None:
-            return (np.arange(len(pool)) if self.items is None else pool.rows(self.items))[None]
-        forms = [pool.rows(self.assembled.items(form=form)) for form in range(1, self._count + 1)]
+            return (np.flatnonzero(~self.pretest_items(pool)) if self.items is None else pool.rows(self.items))[None]
+        forms = [pool.rows(self.assembled.items(form=form)) for form in range(1, self.versions(pool) + 1)]
         return padded(np.concatenate(forms), np.array(list(map(len, forms))))
 
-    @property
-    def _count(self) -> int:
+    def versions(self, pool: Pool) -> int:
         return self.assembly.forms if self.assembly else 1
 
+    def fixed_ids(self, pool: Pool) -> list[str]:
+        return self.items or []
+
     def longest(self, pool: Pool) -> int:
-        return int(min(len(pool), self.specification.longest)) if self.specification else len(self.items or pool)
+        scored = int((~self.pretest_items(pool)).sum())
+        return int(min(scored, self.specification.longest)) if self.specification else len(self.items or ()) or scored
 
     def shortest(self, pool: Pool) -> int:
         return min((length.min for length in self.assembly.length), default=1) if self.assembly else self.longest(pool)
 
     def check(self, pool: Pool) -> None:
+        with located("test.pretest"):
+            self.pretest_items(pool)
         with located("test.assembly"):
             self.longest(pool)
         with located("test.items"):
@@ -66,7 +72,7 @@ class Linear(FixedDesign):
         super().check(pool)
 
     def next_items(self, cohort: Cohort) -> Ints:
-        return self.offered(cohort, self._forms(cohort.pool)[self.assigned(cohort.draws, cohort.number, self._count)])
+        return self.offered(cohort, self._forms(cohort.pool)[self.assigned(cohort, cohort.pool)])
 
     @property
     def stop_reasons(self) -> list[str]:
@@ -76,5 +82,5 @@ class Linear(FixedDesign):
         return np.zeros(cohort.size, np.intp)
 
     def review(self, finished: Record) -> dict[str, Array]:
-        form = 1 + self.assigned(Draws(finished.truth.keys), finished.truth.number, self._count)
+        form = 1 + self.assigned(finished.truth, finished.pool)
         return super().review(finished) | ({"form": form} if self.assembly else {})

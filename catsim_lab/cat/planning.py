@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from catsim_lab.cat.adaptive import CAT
 
 
-def planner_of(test: "CAT", pool: Pool) -> Planner:
+def planner_of(test: "CAT", pool: Pool, costs: Floats | None = None) -> Planner:
     blueprint, lengths = test.blueprint(pool), (test.shortest(pool), test.longest(pool))
-    return blueprint.cached(lengths, lambda: Planner(blueprint, *lengths))
+    return blueprint.cached(
+        (lengths, costs is not None and costs.tobytes()), lambda: Planner(blueprint, *lengths, costs)
+    )
 
 
 def refuse_conflicts(test: "CAT", pool: Pool) -> None:
@@ -48,8 +50,10 @@ def refuse_conflicts(test: "CAT", pool: Pool) -> None:
 class Plans:
     """One rule's plans for a cohort. `chosen` is examinee by variable, and all False where there is no plan."""
 
-    def __init__(self, cohort: Cohort, test: "CAT", key: Hashable) -> None:
-        self.cohort, self.planner = cohort, planner_of(test, cohort.pool)
+    def __init__(self, cohort: Cohort, test: "CAT", key: Hashable, seconds: Floats | None = None) -> None:
+        """With `seconds`, each examinee's remaining items are expected to take no longer than that."""
+        self.costs = None if seconds is None else cohort.item_seconds.round(2)
+        self.cohort, self.planner = cohort, planner_of(test, cohort.pool, self.costs)
         blueprint = self.planner.blueprint
         self.chosen = cohort.memory((key, "chosen"), lambda: np.zeros((cohort.size, blueprint.size), bool))
         self._duals = cohort.memory((key, "duals"), lambda: np.zeros((cohort.size, len(self.planner.lower))))
@@ -57,6 +61,9 @@ class Plans:
         rows, stimuli = np.arange(cohort.size)[:, None], blueprint.stimulus_of[cohort.items]
         self.given[rows, cohort.items] = True
         self.given[rows, np.where(stimuli < 0, cohort.items, blueprint.items + stimuli)] = True
+        self.budgets: Floats | None = None
+        if seconds is not None and self.costs is not None:
+            self.budgets = (self.costs[cohort.items].sum(axis=1) + seconds / cohort.pace).round(2)
         self._any_length = test.shortest(cohort.pool) < cohort.max_items
 
     @property
@@ -67,16 +74,19 @@ class Plans:
     def stands(self, allowed: Bools) -> Bools:
         """Whose plan holds all that they were given, and otherwise only allowed items."""
         whole = self.chosen.any(axis=1) & (self.chosen | ~self.given).all(axis=1)
+        if self.budgets is not None and self.costs is not None:
+            whole &= self.chosen[:, : len(self.costs)] @ self.costs <= self.budgets + 1e-6
         return np.asarray(whole & (allowed | ~self.unused).all(axis=1))
 
-    def renew(self, rows: Ints, priority: Floats, allowed: Bools, gap: float) -> None:
-        """Plans anew for these rows. Running out of work before the proof counts as a relaxation."""
+    def renew(self, rows: Ints, priority: Floats, allowed: Bools, gap: float, fill: bool = True) -> None:
+        """Plans anew for these rows, and the longest test if it may `fill`. Running out of work is a relaxation."""
         if not len(rows):
             return
         planner, stimuli = self.planner, ((0, 0), (0, self.planner.blueprint.stimuli))
+        planner = planner if self.budgets is None else planner.within(self.budgets[rows])
         fixed, stands = self.given[rows], self.stands(allowed)[rows]
         free = np.pad(allowed[rows], stimuli, constant_values=True) & ~fixed & planner.room_for(fixed)
-        objective = np.pad(self._objective(rows, priority[rows], allowed[rows]), stimuli)
+        objective = np.pad(self._objective(rows, priority[rows], allowed[rows], fill), stimuli)
         self._duals[rows] = planner.retuned(objective, fixed, free, self._duals[rows])
         bound = planner.bounds(objective, fixed, free, self._duals[rows])[1]
         good = stands & ((objective * self.chosen[rows]).sum(axis=1) >= bound - gap * np.abs(bound) - 1e-9)
@@ -86,18 +96,19 @@ class Plans:
             row = rows[place]
             last = Plan(self.chosen[row].copy(), self._duals[row]) if stands[place] else None
             inputs = objective[place], fixed[place], free[place], self.chosen[row], self._duals[row]
-            key = b"".join([part.tobytes() for part in inputs])
+            own = self.planner if self.budgets is None else self.planner.within(np.asarray(self.budgets[row]))
+            key = b"".join([part.tobytes() for part in (*inputs, own.upper)])
             if key not in solved:
-                solved[key] = planner.plan(objective[place], fixed[place], free[place], last, gap)
+                solved[key] = own.plan(objective[place], fixed[place], free[place], last, gap)
             chosen, self._duals[row], proven = solved[key]
             self.chosen[row] = False if chosen is None else chosen
             if not proven:
                 self.cohort.count_relaxation(rows[place : place + 1])
 
-    def _objective(self, rows: Ints, priority: Floats, allowed: Bools) -> Floats:
+    def _objective(self, rows: Ints, priority: Floats, allowed: Bools, fill: bool) -> Floats:
         # Rounding hides the last digits, which may differ with the cohort's size.
         objective = np.where(priority > -np.inf, priority, 0).round(9)
-        if self._any_length:
+        if self._any_length and fill:
             # Every further item must add something, or the plan would stop short of the longest test.
             objective += 1e-3 - objective.min(axis=1, keepdims=True, initial=0)
         leading = np.sort(np.where(allowed, objective, -np.inf), axis=1)[:, -4 * self.cohort.max_items :]

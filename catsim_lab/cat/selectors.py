@@ -1,6 +1,6 @@
 """Selectors that look at one point on the theta scale."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -39,6 +39,16 @@ class MaxInfo(Selector):
 
     def footprint(self, pool: Pool) -> int:
         return 0
+
+
+class InfoPerSecond(Selector):
+    """Fisher information at the estimate over the item's expected time (Fan, Wang, Chang and Douglas, 2012)."""
+
+    kind = "info_per_second"
+    uses_times: ClassVar[bool] = True
+
+    def priority(self, cohort: Cohort) -> Floats:
+        return information_curves(cohort.pool).at(cohort.theta) / cohort.item_seconds
 
 
 class ClosestDifficulty(Selector):

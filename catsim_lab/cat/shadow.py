@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from catsim_lab.arrays import Bools, Floats
 from catsim_lab.assembly.blueprint import Blueprint
@@ -51,9 +51,16 @@ class Shadow(ContentRule):
     """Also "always", "never" or "stimulus"."""
     log: bool = False
     """Whether `responses/` gets the column `shadow_test`."""
+    within_time: bool = False
+    """Whether the rest of the test must be expected to fit into the time left, at the pace so far (van der Linden,
+    2009). If no test does, the quickest is taken, which counts as `relaxed`."""
+    spare_minutes: NonNegativeFloat = 0.0
+    """With `within_time`, the time that it plans to leave over."""
 
     def check(self, pool: Pool, test: "CAT") -> None:
-        if not test.constraints:
+        if (self.within_time and not test.time_limit_minutes) or (self.spare_minutes and not self.within_time):
+            raise InputError("`spare_minutes` needs within_time = true, and that needs test.time_limit_minutes.")
+        if not (test.constraints or self.within_time):
             raise InputError("a shadow test needs test.constraints. Add some, or remove the rule.")
         if any(rule is not self and not hasattr(rule, "code") and is_built_in(type(rule)) for rule in test.content):
             raise InputError("it takes the place of the other content rules. State their aims as constraints.")
@@ -73,7 +80,8 @@ class Shadow(ContentRule):
         return ~cohort.design.blueprint(cohort.pool).excluded
 
     def restrict(self, cohort: Cohort, candidates: Candidates) -> Floats:
-        plans, blueprint = Plans(cohort, candidates.test, id(self)), candidates.test.blueprint(cohort.pool)
+        seconds = cohort.seconds_left - 60 * self.spare_minutes if self.within_time else None
+        plans, blueprint = Plans(cohort, candidates.test, id(self), seconds), candidates.test.blueprint(cohort.pool)
         priority, inside = candidates.priority, _open_set(cohort, blueprint, plans)
         possible = candidates.allowed & (priority > -np.inf) & self._in_sequence(cohort, blueprint, inside)
         allowed = possible if candidates.eligible is None else possible & candidates.eligible
@@ -87,6 +95,10 @@ class Shadow(ContentRule):
                     1 + 2 * np.abs(np.where(possible, priority, 0)).max(axis=1, keepdims=True)
                 )
                 plans.renew(lacking, priority - penalty * ~candidates.eligible, possible, 0.0)
+        if plans.budgets is not None and plans.costs is not None:
+            late = np.flatnonzero(~plans.chosen.any(axis=1))
+            plans.budgets[late] = plans.costs.sum()
+            plans.renew(late, np.broadcast_to(-plans.costs, priority.shape), possible, 0.0, fill=False)
         candidates.eligible = None
         if self.log:
             cohort.note("shadow_test", [cohort.pool.ids[row].tolist() for row in plans.chosen[:, : blueprint.items]])

@@ -27,6 +27,8 @@ _NOTEWORTHY: tuple[str, ...] = (
     "share_violating",
     "share_misfit",
 )
+_NOTEWORTHY += ("mean_minutes", "stopped_by_time_limit", "mean_wait_minutes", "seat_use", "leaked_share")
+_NOTEWORTHY += ("detection_rate", "detection_lag_days", "false_alarms")
 _NOTEWORTHY += ("share_at_bound", "share_relaxed", "share_unscored", "stopped_by_no_items", "failed_replications")
 
 
@@ -79,6 +81,7 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
         or (
             "share",
             "exposure",
+            *(("pass_rate", "live_items") if by == "period" else ()),
             "convergence_rate",
             *(("correlation", "coverage") if by == "analysis" else ()),
             *_HEADLINE,

@@ -85,7 +85,7 @@ def summary(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
     metric: Annotated[list[str] | None, typer.Option(help="A metric to show, or `all`. Can be repeated.")] = None,
     by: Annotated[
-        str | None, typer.Option(help="Break the metrics down by ability, group, route, module, panel or analysis.")
+        str | None, typer.Option(help="A breakdown, such as ability, group, route, period, speed or analysis.")
     ] = None,
 ) -> None:
     """Print the metrics of a results folder."""

@@ -26,6 +26,7 @@ class Encounter:
     draws: Draws
     _attributes: Mapping[str, Array]
     _traits: Mapping[str, Floats]
+    _leaked: Bools | None
     _rows: Ints
     affected: Bools | bool = True
     """Whether the behaviour at hand applies to each."""
@@ -33,6 +34,11 @@ class Encounter:
     def attribute(self, name: str) -> Array:
         """An attribute of each examinee, such as "group"."""
         return self._attributes[name.lower()][self._rows]
+
+    @property
+    def leaked(self) -> Bools:
+        """Whether each one's item had leaked when their test started."""
+        return np.zeros(len(self.items), bool) if self._leaked is None else self._leaked[self.items]
 
     def trait(self, name: str) -> Floats:
         """A further true trait of each examinee, such as a response style."""
@@ -70,6 +76,20 @@ class Behaviour(Component):
         """The scores given, in place of the `scores` that would have been."""
         return scores
 
+    def seconds(self, encounter: Encounter, seconds: Floats) -> Floats:
+        """In a timed study, the times taken, in place of the `seconds` that would have been."""
+        return seconds
+
+    @property
+    def uses_leaks(self) -> bool:
+        return False
+
+
+def blind_guess(encounter: Encounter, correct: float) -> Ints:
+    """Right with this chance on a dichotomous item, and any score, evenly, on another."""
+    luck, categories = encounter.draws.uniform("guess", encounter.items), encounter.pool.n_categories[encounter.items]
+    return np.where(categories == 2, luck < correct, luck * categories).astype(np.int8)
+
 
 def names_of(behaviours: Sequence[Behaviour]) -> list[str]:
     """Their names, with a number on the second and later of one kind."""
@@ -86,3 +106,9 @@ def answers(encounter: Encounter, behaviours: Sequence[Behaviour], affected: Boo
     for behaviour, those in zip(behaviours, whom, strict=True):
         scores = behaviour.respond(replace(encounter, affected=those), scores)
     return scores
+
+
+def paced(encounter: Encounter, behaviours: Sequence[Behaviour], affected: Bools, seconds: Floats) -> Floats:
+    for behaviour, those in zip(behaviours, affected.T, strict=True):
+        seconds = behaviour.seconds(replace(encounter, affected=those[encounter._rows]), seconds)
+    return seconds

@@ -9,11 +9,13 @@ import numpy as np
 from catsim_lab.arrays import Array, Bools, Floats, Ints, Keys, read_only
 from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.snapshot import Snapshot
+from catsim_lab.engine.timing import Timing
 from catsim_lab.irt.estimators import Estimate
 from catsim_lab.irt.evidence import Evidence
 
 if TYPE_CHECKING:
     from catsim_lab.engine.design import Design
+    from catsim_lab.engine.population import Truth
 
 
 class Cohort(Evidence):
@@ -29,8 +31,8 @@ class Cohort(Evidence):
         keys: Keys,
         design: "Design",
         attributes: Mapping[str, Array],
-        answered: Bools | None = None,
-        numbers: Ints | None = None,
+        truth: "Truth | None" = None,
+        timing: Timing | None = None,
     ) -> None:
         size = len(keys)
         super().__init__(snapshot.pool, size, design.longest(snapshot.pool), attributes)
@@ -43,14 +45,20 @@ class Cohort(Evidence):
         """How many steps these examinees have taken. In a CAT, that is their number of items."""
         self._rows |= {
             "seat": np.arange(size),
-            "number": np.arange(1, size + 1) if numbers is None else numbers.copy(),
+            "number": np.arange(1, size + 1) if truth is None else truth.number.copy(),
+            "attempt": np.ones(size, np.intp) if truth is None else truth.attempt.copy(),
+            "first_keys": (keys if truth is None else truth.first_keys).copy(),
             "keys": keys.copy(),
-            "available": np.tile(snapshot.live, (size, 1)) if answered is None else answered & snapshot.live,
+            "available": np.tile(snapshot.live, (size, 1)),
             "theta": np.zeros(size),
             "se": np.full(size, np.nan),
             "at_bound": np.zeros(size, bool),
             "relaxed": np.zeros(size, np.int32),
         }
+        if truth is not None and (may_get := truth.may_get).shape == self.available.shape:
+            self._rows["available"] &= may_get
+        self._timing = timing
+        self._rows |= {"elapsed": np.zeros(size), "clues": np.zeros((size, 2))} if timing else {}
 
     @property
     def theta(self) -> Floats:
@@ -75,6 +83,32 @@ class Cohort(Evidence):
     def number(self) -> Ints:
         """Each examinee's number within their replication, from 1."""
         return read_only(self._rows["number"])
+
+    @property
+    def attempt(self) -> Ints:
+        return read_only(self._rows["attempt"])
+
+    @property
+    def first_keys(self) -> Keys:
+        return read_only(self._rows["first_keys"])
+
+    @property
+    def seconds_left(self) -> Floats:
+        """In a timed study, until the time limit."""
+        return self.design.time_limit - self._rows["elapsed"]
+
+    @property
+    def item_seconds(self) -> Floats:
+        """In a timed study, each item's expected time at speed 0."""
+        assert self._timing is not None, "the study has no examinees.timing"
+        return self._timing.items(self.pool).expected
+
+    @property
+    def pace(self) -> Floats:
+        """The factor on `item_seconds` that each examinee's times so far lead one to expect."""
+        assert self._timing is not None, "the study has no examinees.timing"
+        mean, variance = self._timing.speed_posterior(self._rows["clues"].T)
+        return np.exp(variance / 2 - mean)
 
     @property
     def draws(self) -> Draws:
@@ -109,6 +143,10 @@ class Cohort(Evidence):
         cells = items + np.arange(0, self.size * len(self.pool), len(self.pool))[:, None]
         self._rows["available"].ravel()[cells if items.min() >= 0 else cells[items >= 0]] = False
         self.step += 1
+
+    def _spend(self, elapsed: Floats, clues: Floats) -> None:
+        self._rows["elapsed"][:] = elapsed
+        self._rows["clues"] += clues.T
 
     def _revise(self, estimate: Estimate) -> None:
         for name, values in estimate._asdict().items():

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
+from pydantic import PositiveFloat
 
-from catsim_lab.arrays import Array, Floats, Ints
+from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.assembly.blueprint import Blueprint
+from catsim_lab.assembly.conditions import matching_items
 from catsim_lab.assembly.sheet import Constraints
 from catsim_lab.assembly.specification import Specification
 from catsim_lab.engine.cohort import Cohort
+from catsim_lab.engine.pretest import Pretest
 from catsim_lab.engine.record import Finished, Record, flag_labels
 from catsim_lab.errors import InputError, located
 from catsim_lab.irt.estimators import EAP, Estimator
@@ -22,6 +25,7 @@ from catsim_lab.settings import Component, Cuts
 
 OUT_OF_ITEMS = "no_items"
 """The stop reason of an examinee for whom the design has no further item."""
+OUT_OF_TIME = "time_limit"
 
 Pilot = Callable[["Design", int], Record]
 """Runs a design on some tuning examinees: pilot(design, n)."""
@@ -55,6 +59,27 @@ class Design(Component):
     """Tables, or the path of a TestDesign sheet. Every delivered test is checked against them."""
     person_fit: bool = False
     """Whether to compute lz* for each examinee."""
+    time_limit_minutes: PositiveFloat | None = None
+    """It needs `examinees.timing`. The item at hand when the time is up counts as unreached."""
+    unreached: Literal["ignore", "wrong"] = "ignore"
+    """Whether the score is from the answers given, or the items up to the shortest test are scored 0."""
+    pretest: Pretest | None = None
+
+    @property
+    def time_limit(self) -> float:
+        """In seconds."""
+        return 60 * (self.time_limit_minutes or np.inf)
+
+    @property
+    def endings(self) -> list[str]:
+        return self.stop_reasons + [OUT_OF_TIME] * bool(self.time_limit_minutes)
+
+    @property
+    def needs_timing(self) -> bool:
+        return any(getattr(part, "uses_times", False) for part in self.parts()) or bool(self.time_limit_minutes)
+
+    def pretest_items(self, pool: Pool) -> Bools:
+        return np.zeros(len(pool), bool) if self.pretest is None else matching_items(self.pretest.items, pool)
 
     @cached_property
     def prior(self) -> Prior:
@@ -90,6 +115,11 @@ class Design(Component):
 
     def check(self, pool: Pool) -> None:
         """Raises InputError if the test cannot be given from this pool."""
+        if self.unreached == "wrong" and not self.time_limit_minutes:
+            raise InputError("test.unreached: without time_limit_minutes, every item is reached. Remove it.")
+        with located("test.pretest"):
+            if self.pretest and not self.pretest.count <= (found := self.pretest_items(pool).sum()) < len(pool):
+                raise InputError(f"{found} items match. Name at least `count`, and leave some to be scored.")
         with located("test.estimator"):
             self.footprint(pool)
         with located("test.final_estimator"):

@@ -35,6 +35,11 @@ def examinee_keys(seed: int, phase: str, replication: Ints, examinee: Ints) -> K
     return _mixed(keys + _GOLDEN * examinee.astype(np.uint64))
 
 
+def attempt_keys(keys: Keys, attempt: Ints) -> Keys:
+    """A first attempt has the examinee's own keys."""
+    return np.where(attempt == 1, keys, _mixed(keys + _GOLDEN * attempt.astype(np.uint64)))
+
+
 class Draws:
     """The random numbers of some examinees. The same arguments always give the same numbers."""
 

@@ -8,12 +8,10 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from catsim_lab.arrays import Array, Bools, Floats, Ints
 from catsim_lab.assembly.conditions import Selection, matching_items
-from catsim_lab.engine.behaviour import Behaviour, Encounter
+from catsim_lab.engine.behaviour import Behaviour, Encounter, blind_guess
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.irt.pool import Pool
-from catsim_lab.settings import ONE_OR_MORE
-
-Rate = Annotated[float, Field(ge=0, le=1)]
+from catsim_lab.settings import ONE_OR_MORE, Rate
 
 
 class Misfit(Behaviour):
@@ -46,11 +44,7 @@ class RandomGuessing(Misfit):
     """The chance that a guess on a dichotomous item is right. A polytomous guess is any score, evenly."""
 
     def respond(self, encounter: Encounter, scores: Ints) -> Ints:
-        luck, categories = (
-            encounter.draws.uniform("guess", encounter.items),
-            encounter.pool.n_categories[encounter.items],
-        )
-        guess = np.where(categories == 2, luck < self.correct, luck * categories).astype(scores.dtype)
+        guess = blind_guess(encounter, self.correct)
         return np.where(self._strikes(encounter, self.rate) & (encounter.position > self.after), guess, scores)
 
 
@@ -87,33 +81,43 @@ class Fatigue(Misfit):
         return encounter.theta - encounter.affected * self.drop * worn
 
 
-class OnItems(Misfit):
-    items: Selection
-    """A condition, or a list of ids."""
-
-    def check(self, pool: Pool, groups: Sequence[str], length: int) -> None:
-        super().check(pool, groups, length)
-        matching_items(self.items, pool)
-
-    def _covers(self, encounter: Encounter) -> Bools:
-        return matching_items(self.items, encounter.pool)[encounter.items]
-
-
-class Preknowledge(OnItems):
+class Preknowledge(Misfit):
     """Recalls the answers to these `items` with the chance `recall`, and then gets the top score."""
 
     kind = "preknowledge"
+
+    items: Selection | None = None
+    """A condition, or a list of ids. Default: those that have leaked in the programme by the start of the test."""
     recall: Rate = 1.0
+    time_factor: PositiveFloat = 0.3
+    """A recalled answer takes this share of the usual time."""
+
+    @property
+    def uses_leaks(self) -> bool:
+        return self.items is None
+
+    def check(self, pool: Pool, groups: Sequence[str], length: int) -> None:
+        super().check(pool, groups, length)
+        matching_items(self.items or "all", pool)
+
+    def _recalls(self, encounter: Encounter) -> Bools:
+        known = encounter.leaked if self.items is None else matching_items(self.items, encounter.pool)[encounter.items]
+        return known & self._strikes(encounter, self.recall)
 
     def respond(self, encounter: Encounter, scores: Ints) -> Ints:
-        known = self._covers(encounter) & self._strikes(encounter, self.recall)
-        return np.where(known, encounter.pool.n_categories[encounter.items] - 1, scores).astype(scores.dtype)
+        top = encounter.pool.n_categories[encounter.items] - 1
+        return np.where(self._recalls(encounter), top, scores).astype(scores.dtype)
+
+    def seconds(self, encounter: Encounter, seconds: Floats) -> Floats:
+        return np.where(self._recalls(encounter), self.time_factor * seconds, seconds)
 
 
-class DIF(OnItems):
+class DIF(Misfit):
     """For these `groups`, the `items` are harder by `shift`, and steeper around their b by the factor `slope`."""
 
     kind = "dif"
+    items: Selection
+    """A condition, or a list of ids."""
     shift: float = 0.0
     slope: PositiveFloat = 1.0
 
@@ -125,7 +129,12 @@ class DIF(OnItems):
             raise ValueError("give a `shift`, a `slope` or both")
         return self
 
+    def check(self, pool: Pool, groups: Sequence[str], length: int) -> None:
+        super().check(pool, groups, length)
+        matching_items(self.items, pool)
+
     def ability(self, encounter: Encounter) -> Floats:
         b = encounter.pool.b[encounter.items]
         moved = b + self.slope * (encounter.theta - b - self.shift)
-        return np.where(encounter.affected & self._covers(encounter), moved, encounter.theta)
+        covered = matching_items(self.items, encounter.pool)[encounter.items]
+        return np.where(encounter.affected & covered, moved, encounter.theta)

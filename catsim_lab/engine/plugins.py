@@ -165,7 +165,20 @@ class UserEstimator(Plugin, Estimator):
 class UserBehaviour(Plugin, Behaviour):
     """A function here takes the whole `Encounter`, and returns the scores."""
 
-    methods = ("respond", "ability")
+    methods = ("respond", "ability", "seconds")
+
+    def seconds(self, encounter: Encounter, seconds: Floats) -> Floats:
+        if not callable(getattr(self.code, "seconds", None)):
+            return seconds
+        taken = self.checked(self.call("seconds", encounter, seconds), seconds.shape, "iuf", "times")
+        if not ((taken > 0) & (taken < np.inf)).all():
+            raise self.fault("returned a time that is not a number above 0")
+        return taken.astype(float)
+
+    @property
+    def uses_leaks(self) -> bool:
+        """It may."""
+        return True
 
     def ability(self, encounter: Encounter) -> Floats:
         if not hasattr(self.code, "ability"):

@@ -10,7 +10,8 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from catsim_lab.arrays import Array, Bools, Floats, Ints, Keys
 from catsim_lab.engine.behaviour import Behaviour, names_of
-from catsim_lab.engine.draws import Draws, examinee_keys
+from catsim_lab.engine.draws import Draws, attempt_keys, examinee_keys
+from catsim_lab.engine.timing import SPEED, Timing
 from catsim_lab.errors import InputError
 from catsim_lab.irt.distributions import Choice, Distribution, Grid, Normal, apportion, proportions
 from catsim_lab.irt.pool import Pool, as_labels
@@ -80,7 +81,10 @@ class Truth:
 
     replication: Ints
     number: Ints
+    attempt: Ints
     keys: Keys
+    first_keys: Keys
+    """Those of each person's first attempt."""
     traits: Floats
     trait_names: list[str]
     """Those of the further columns."""
@@ -90,6 +94,8 @@ class Truth:
     """Examinee by behaviour."""
     recorded: Ints | None = None
     source_id: Array | None = None
+    unseen: Bools | None = None
+    """Examinee by item, where retakes avoid earlier items."""
 
     def __len__(self) -> int:
         return len(self.number)
@@ -97,6 +103,13 @@ class Truth:
     @property
     def theta(self) -> Floats:
         return self.traits[:, 0]
+
+    @property
+    def may_get(self) -> Bools:
+        """Examinee by item, or one True for all."""
+        if self.recorded is not None:
+            return self.recorded >= 0
+        return np.ones((1, 1), bool) if self.unseen is None else self.unseen
 
     @property
     def further_traits(self) -> dict[str, Floats]:
@@ -114,11 +127,12 @@ class Examinees(Settings):
     attributes: dict[str, Distribution] = {}
     covariates: dict[str, Covariate] = {}
     behaviour: Annotated[list[Behaviour], ONE_OR_MORE] = []
+    timing: Timing | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.responses is not None:
-            for name in self.model_fields_set & {"n", "theta", "groups", "covariates", "behaviour"}:
+            for name in self.model_fields_set & {"n", "theta", "groups", "covariates", "behaviour", "timing"}:
                 if getattr(self, name):
                     raise ValueError(f"recorded `responses` fix who is tested and how they answer; remove `{name}`")
             return self
@@ -146,7 +160,7 @@ class Examinees(Settings):
 
     @property
     def trait_names(self) -> list[str]:
-        return [name for each in self.behaviour for name in each.trait_names]
+        return [name for each in self.behaviour for name in each.trait_names] + [SPEED] * bool(self.timing)
 
     @property
     def theta_scale(self) -> tuple[float, float]:
@@ -218,9 +232,11 @@ class Roster:
             return None
         return np.array(sorted({point for grid in grids for point in grid.points.tolist()}))
 
-    def draw(self, seed: int, phase: str, start: int, stop: int, pool_size: int) -> Truth:
-        """The examinees at the positions from `start` up to `stop`."""
-        replication, index = np.divmod(np.arange(start, stop), self.size)
+    def draw(
+        self, seed: int, phase: str, positions: Ints, pool_size: int, attempt: Ints | int = 1, shift: Floats | float = 0
+    ) -> Truth:
+        """The examinees at these positions, with their abilities moved by `shift`."""
+        replication, index = np.divmod(positions, self.size)
         keys = examinee_keys(seed, phase, replication + 1, index + 1)
         draws, settings = Draws(keys), self.examinees
         extra: dict[str, Any] = {}
@@ -234,6 +250,8 @@ class Roster:
             theta = settings.theta.table[0][rows]
         else:
             theta, group = self._simulated(draws.uniform("theta"), index)
+        mean, sd = settings.theta_scale
+        z, theta = (theta - mean) / sd, theta + shift
         attributes = {name: values[rows] for name, values in self._columns.items()}
         for name, distribution in settings.attributes.items():
             attributes[name.lower()] = distribution.draw(draws.uniform(f"attribute {name}"), index)
@@ -246,11 +264,11 @@ class Roster:
         affected = np.zeros((len(index), len(settings.behaviour)), bool)
         for column, behaviour, name in zip(affected.T, settings.behaviour, names_of(settings.behaviour), strict=True):
             column[:] = behaviour.affects(draws.uniform(f"is {name}"), attributes)
-        mean, sd = settings.theta_scale
-        traits = np.column_stack([theta, *(each.traits((theta - mean) / sd, draws) for each in settings.behaviour)])
-        return Truth(
-            replication + 1, index + 1, keys, traits, settings.trait_names, group, attributes, affected, **extra
-        )
+        speed = [settings.timing.speed(z, draws)] if settings.timing else []
+        traits = np.column_stack([theta, *(each.traits(z, draws) for each in settings.behaviour), *speed])
+        attempt = np.broadcast_to(attempt, len(index))
+        who = replication + 1, index + 1, attempt, attempt_keys(keys, attempt), keys
+        return Truth(*who, traits, settings.trait_names, group, attributes, affected, **extra)
 
     def _simulated(self, uniform: Floats, index: Ints) -> tuple[Floats, Ints]:
         distributions = self.examinees._distributions

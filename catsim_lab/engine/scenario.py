@@ -2,10 +2,11 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
+from catsim_lab.engine.misfit import Preknowledge
 from catsim_lab.engine.population import Roster
 from catsim_lab.errors import InputError, located, suggestion
 from catsim_lab.irt.pool import Pool
@@ -24,6 +25,17 @@ class Process(Component):
         raise NotImplementedError
 
 
+class Calendar(Protocol):
+    """A programme, which starts the tests in its own way."""
+
+    @property
+    def couples(self) -> bool: ...
+
+    def check(self, scenario: "Scenario") -> None: ...
+
+    def simulation(self, scenario: "Scenario", positions: range, cohort_size: int | None) -> "Simulation": ...
+
+
 @dataclass(frozen=True, eq=False)
 class Scenario:
     """A test, its examinees and its items. Answers come from `true_pool`; the test uses `pool`."""
@@ -37,11 +49,17 @@ class Scenario:
     wave: int | None = None
     """How many examinees start together when there is shared state. Default: few beside those tested."""
     phase: str = "main"
+    program: Calendar | None = None
 
     @property
     def shares_state(self) -> bool:
         """Whether a test depends on the earlier tests of its replication."""
-        return bool(self.processes or self.design.controls)
+        return bool(self.processes or self.design.controls or self.program)
+
+    @property
+    def independent(self) -> bool:
+        """Whether the examinees' results are. A queue alone ties only their waits together."""
+        return not (self.processes or self.design.controls or (self.program and self.program.couples))
 
     def with_assembled(self, assembled: Assembled) -> "Scenario":
         """The scenario with its forms or panels, and checked against them."""
@@ -59,5 +77,18 @@ class Scenario:
         for behaviour in self.roster.examinees.behaviour:
             with located(f"examinees.behaviour ({behaviour.name})"):
                 behaviour.check(self.true_pool, self.roster.groups, self.design.longest(self.pool))
+                if isinstance(behaviour, Preknowledge) and behaviour.uses_leaks and self.program is None:
+                    raise InputError("name the `items`, or add a [program] with leaks.")
+        if (timing := self.roster.examinees.timing) is not None:
+            with located("examinees.timing"):
+                timing.items(self.true_pool)
+            if timing.rapid_guessing and not self.design.time_limit_minutes:
+                raise InputError("examinees.timing.rapid_guessing: it needs test.time_limit_minutes. Add one.")
+        elif self.design.needs_timing:
+            raise InputError('test: it needs response times. Add examinees.timing = { seconds = "time" }.')
+        if self.program is not None:
+            self.program.check(self)
+            if self.wave is not None:
+                raise InputError("wave: in a programme, the arrivals say who starts together. Remove it.")
         if self.wave is not None and not self.shares_state:
             raise InputError("wave: it only matters with an adaptive exposure control or a process. Remove it.")

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import simpy
 
-from catsim_lab.arrays import read_only
+from catsim_lab.arrays import Bools, Ints, read_only
 from catsim_lab.engine.design import Design
+from catsim_lab.engine.log import Event, Log
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.scenario import Scenario
 from catsim_lab.engine.sitting import sitting
@@ -37,7 +38,8 @@ class Simulation:
         self.scenario, self.tested = scenario, 0
         pool, design = scenario.pool, scenario.design
         states = {id(control.owner): control.start(pool) for control in design.controls}
-        self.snapshot = Snapshot(pool, read_only(np.ones(len(pool), bool)), states)
+        pretest = read_only(design.pretest_items(pool))
+        self.snapshot, self.log = Snapshot(pool, read_only(~pretest), states, pretest), Log()
         self._positions = positions
         self._cohort_size = cohort_size or examinees_at_once(pool, design.longest(pool), design.footprint(pool))
         self._wave_finished = self.env.event()
@@ -67,21 +69,42 @@ class Simulation:
             raise ComponentError(f"publish: `live` must hold True or False for each of the {len(same)} items.")
         if not (np.array_equal(pool.ids, same.ids) and np.array_equal(pool.n_categories, same.n_categories)):
             raise ComponentError("publish: `pool` must keep the same items, in the same order.")
-        self.snapshot = replace(self.snapshot, live=live, pool=pool)
+        self.log_items("retirement", np.flatnonzero(self.snapshot.live & ~live), "process")
+        self.log_items("promotion", np.flatnonzero(live & ~self.snapshot.live), "process")
+        self.share(pool=pool, pretest=self.snapshot.pretest & ~live)
+        self._set_live(live)
+
+    def _set_live(self, live: Bools) -> None:
+        self.share(live=live)
+
+    def share(self, **parts: Any) -> None:
+        """Replaces parts of the snapshot. It stays the same object if they are as they were."""
+        for name, new in parts.items():
+            old, mask = getattr(self.snapshot, name), isinstance(new, np.ndarray)
+            if not (np.array_equal(old, new) if mask else old is new):
+                self.snapshot = replace(self.snapshot, **{name: read_only(new) if mask else new})
+
+    def log_items(self, event: str, rows: Ints, source: str, values: Any = np.nan) -> None:
+        ids, values = self.scenario.pool.ids[rows].tolist(), np.broadcast_to(values, len(rows)).tolist()
+        self.log.events += [
+            Event(self.env.now, event, item, source, value) for item, value in zip(ids, values, strict=True)
+        ]
+
+    def withdraw(self, rows: Ints, source: str) -> None:
+        self.publish(live=self.snapshot.live & ~np.isin(np.arange(len(self.snapshot.pool)), rows))
 
     def retire(self, *ids: str) -> None:
         """Takes items out of use for all tests that start from now."""
-        self.publish(
-            live=self.snapshot.live & ~np.isin(np.arange(len(self.snapshot.pool)), self.snapshot.pool.rows(ids))
-        )
+        self.withdraw(self.snapshot.pool.rows(ids), "process")
 
-    def run(self, report: Callable[[Record], None]) -> None:
+    def run(self, report: Callable[[Record], None]) -> Log:
         """Runs until the last test ends, and reports each cohort's record in the order of the examinees."""
         if self.scenario.design.controls:
             self.env.process(self._refresh())
         for process in self.scenario.processes:
             self.env.process(process.run(self))
         self.env.run(self.env.process(self._source(report)))
+        return self.log
 
     def _source(self, report: Callable[[Record], None]) -> Events:
         while self.tested < self.size:
@@ -93,16 +116,21 @@ class Simulation:
             records = list((yield self.env.all_of(sittings)).values())
             for record in records:
                 report(record)
-            self.tested += len(wave)
             finished, self._wave_finished = self._wave_finished, self.env.event()
             finished.succeed(records)
-            if self.tested in self._milestones:
-                self._milestones.pop(self.tested).succeed()
+            self._count(len(wave))
         yield self.env.timeout(1)
+
+    def _count(self, finished: int) -> None:
+        self.tested += finished
+        if self.tested in self._milestones:
+            self._milestones.pop(self.tested).succeed()
 
     def _sitting(self, cohort: range) -> Generator[simpy.Event, None, Record]:
         scenario = self.scenario
-        truth = scenario.roster.draw(scenario.seed, scenario.phase, cohort.start, cohort.stop, len(scenario.pool))
+        truth = scenario.roster.draw(
+            scenario.seed, scenario.phase, np.arange(cohort.start, cohort.stop), len(scenario.pool)
+        )
         return sitting(self.env, scenario, truth, self.snapshot)
 
     def _wave_size(self) -> int:
@@ -114,13 +142,12 @@ class Simulation:
 
     def _refresh(self) -> Events:
         while True:
-            finished = Record.join((yield self.wave_finished())).without_truth()
-            states = self.snapshot.controls
-            updated = {
-                id(control.owner): control.update(states[id(control.owner)], finished)
-                for control in self.scenario.design.controls
-            }
-            self.snapshot = replace(self.snapshot, controls=updated)
+            self._update_controls((yield self.wave_finished()))
+
+    def _update_controls(self, records: list[Record]) -> None:
+        finished, states = Record.join(records).without_truth(), self.snapshot.controls
+        controls = self.scenario.design.controls
+        self.share(controls={id(each.owner): each.update(states[id(each.owner)], finished) for each in controls})
 
 
 def _default_wave(tested: int, size: int) -> int:
@@ -130,16 +157,19 @@ def _default_wave(tested: int, size: int) -> int:
 
 def mean_wave(scenario: Scenario) -> int:
     """About how many examinees start together, on average, in a replication with shared state."""
+    if scenario.program is not None:
+        return min(scenario.roster.size, 2_000 if scenario.independent else 200)
     return scenario.wave or _default_wave(scenario.roster.size // 3, scenario.roster.size)
 
 
 def run_positions(
     scenario: Scenario, positions: range, report: Callable[[Record], None], cohort_size: int | None = None
-) -> None:
+) -> list[Log]:
     """Tests a range of the roster. With shared state it must be whole replications, which each start afresh."""
     step = scenario.roster.size if scenario.shares_state else max(1, len(positions))
-    for start in range(0, len(positions), step):
-        Simulation(scenario, positions[start : start + step], cohort_size).run(report)
+    make = Simulation if scenario.program is None else scenario.program.simulation
+    starts = range(0, len(positions), step)
+    return [make(scenario, positions[start : start + step], cohort_size).run(report) for start in starts]
 
 
 def recorded(scenario: Scenario, positions: range, cohort_size: int | None = None) -> Record:
@@ -157,7 +187,9 @@ def tuned(scenario: Scenario) -> Scenario:
         nonlocal runs
         runs += 1
         # The programme tunes on what it believes of its items.
-        trial = replace(scenario, design=design, true_pool=scenario.pool, processes=(), phase=f"tuning {runs}")
+        trial = replace(
+            scenario, design=design, true_pool=scenario.pool, processes=(), program=None, phase=f"tuning {runs}"
+        )
         return recorded(trial, range(n))
 
     return replace(scenario, design=scenario.design.tuned(scenario.pool, pilot))

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import simpy
 
-from catsim_lab.arrays import Ints
-from catsim_lab.engine.behaviour import Encounter, answers, names_of
+from catsim_lab.arrays import Array, Ints
+from catsim_lab.engine.behaviour import names_of
 from catsim_lab.engine.cohort import Cohort
 from catsim_lab.engine.design import OUT_OF_ITEMS
-from catsim_lab.engine.draws import Draws
+from catsim_lab.engine.desks import Desks
 from catsim_lab.engine.population import Truth
 from catsim_lab.engine.record import Record, Recorder, flag_labels
 from catsim_lab.engine.scenario import Scenario
@@ -23,68 +23,59 @@ def sitting(
 ) -> Generator[simpy.Event, None, Record]:
     """A SimPy process for one cohort. It ends, with the record, when the last of them has finished.
 
-    Each examinee's clock advances by one tick per item. Between steps the process waits for the
-    earliest clock among those still testing.
+    Between steps it waits for the earliest clock among those still testing.
     """
-    design, started = scenario.design, env.now
-    length = design.longest(snapshot.pool)
-    answered = None if truth.recorded is None else truth.recorded >= 0
-    cohort = Cohort(snapshot, truth.keys, design, truth.attributes, answered, truth.number)
+    design, started, timing = scenario.design, env.now, scenario.roster.examinees.timing
+    cohort, desks = (
+        Cohort(snapshot, truth.keys, design, truth.attributes, truth, timing),
+        Desks(scenario, truth, snapshot),
+    )
     cohort._revise(Estimate(design.start(cohort), cohort.se, cohort.at_bound))
-    recorder, reasons = Recorder(cohort.theta), [*design.stop_reasons, OUT_OF_ITEMS]
+    recorder, reasons = Recorder(cohort.theta, desks.kinds), [*design.endings, OUT_OF_ITEMS]
+    limited, out_of_time = design.time_limit < np.inf, len(design.stop_reasons)
+    # Under a penalty, the items up to the shortest test are still chosen, and scored as wrong.
+    owed = design.shortest(snapshot.pool) if design.unreached == "wrong" else 0
 
     def finish(reason: Ints) -> Ints | slice:
         if reason.max() < 0:
             return slice(None)
+        if limited:
+            reason = np.where((reason >= 0) & desks.timed_out[cohort._rows["seat"]], out_of_time, reason)
         recorder.finish(cohort, reason)
         return cohort._dismiss(reason >= 0)
 
+    def with_items(cells: dict[str, Array]) -> dict[str, Array]:
+        if cells["items"].min() >= 0:
+            return cells
+        staying = finish(np.where(cells["items"].max(axis=1) < 0, len(reasons) - 1, -1))
+        return {name: values[staying] for name, values in cells.items()}
+
     while cohort.size:
-        items = design.next_items(cohort)
-        if items.min() < 0:
-            items = items[finish(np.where(items.max(axis=1) < 0, len(reasons) - 1, -1))]
-            if not cohort.size:
-                break
-        scores = _respond(scenario, truth, cohort, items)
-        cohort._append(items, scores)
+        cells = with_items({"items": design.next_items(cohort)})
+        cells = with_items(desks.give(cohort, cells["items"])) if cohort.size else cells
+        if not cohort.size:
+            break
+        cohort._append(cells["items"], cells["scores"])
         cohort._revise(design.estimator.estimate(cohort))
-        recorder.step(cohort, items, scores)
-        finish(design.finished(cohort))
+        recorder.step(cohort, cells)
+        reason = design.finished(cohort)
+        if limited:
+            reason = np.where(desks.timed_out[cohort._rows["seat"]] & (cohort.n_items >= owed), out_of_time, reason)
+        finish(reason)
         if cohort.size:
-            yield env.timeout(max(0, started + int(cohort.n_items.min()) - env.now))
+            yield env.timeout(max(0, started + desks.elapsed[cohort._rows["seat"]].min() - env.now))
 
-    record = recorder.record(truth, snapshot.pool, reasons)
+    record = recorder.record(truth, snapshot.pool, reasons, desks.elapsed, desks.pretests)
     if design.final_estimator not in (None, design.estimator):
-        record = replace(record, estimate=_final_estimate(scenario, record, length))
-    yield env.timeout(max(0, started + int(record.n_items.max()) - env.now))
-    names = names_of(scenario.roster.examinees.behaviour)
-    return replace(
-        record, columns=design.review(record) | ({"misfit": flag_labels(truth.affected, names)} if names else {})
-    )
-
-
-def _respond(scenario: Scenario, truth: Truth, cohort: Cohort, items: Ints) -> Ints:
-    seats = cohort._rows["seat"]
-    if truth.recorded is not None:
-        return truth.recorded[seats[:, None], items]
-    position = cohort.n_items + 1
-    if items.shape[1] > 1:
-        seats = np.repeat(seats, items.shape[1])
-        position = (cohort.n_items[:, None] + (items >= 0).cumsum(axis=1)).ravel()
-    pool = scenario.true_pool
-    draws = Draws(truth.keys[seats], pool.keys)
-    encounter = Encounter(
-        pool,
-        truth.theta[seats],
-        items.ravel(),
-        position,
-        cohort.max_items,
-        draws,
-        truth.attributes,
-        truth.further_traits,
-        seats,
-    )
-    return answers(encounter, scenario.roster.examinees.behaviour, truth.affected).reshape(items.shape)
+        record = replace(record, estimate=_final_estimate(scenario, record, cohort.max_items))
+    yield env.timeout(max(0, started + desks.elapsed.max() - env.now))
+    columns = design.review(record)
+    if names := names_of(scenario.roster.examinees.behaviour):
+        columns["misfit"] = flag_labels(truth.affected, names)
+    if timing is not None:
+        start = np.full(len(truth), float(started) if scenario.shares_state else 0.0)
+        columns |= {"arrived": start, "started": start, "finished": start + desks.elapsed}
+    return replace(record, columns=columns)
 
 
 def _final_estimate(scenario: Scenario, record: Record, length: int) -> Estimate:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from catsim_lab.arrays import Bools
 from catsim_lab.irt.pool import Pool
 
@@ -19,3 +21,8 @@ class Snapshot:
     pool: Pool
     live: Bools
     controls: Mapping[int, Any] = field(default_factory=dict)
+    pretest: Bools = field(default_factory=lambda: np.zeros(1, bool))
+    """The items that are being seeded."""
+    true_pool: Pool | None = None
+    """The true parameters, once they have drifted. The test's components see neither these nor the `leaked` items."""
+    leaked: Bools | None = None

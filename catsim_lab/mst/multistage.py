@@ -55,6 +55,7 @@ class MST(FixedDesign, Structure):
             )
         given = {name: getattr(self.assembly, name) for name in self.assembly.model_fields_set}
         given["constraints"] = [*self.assembly.constraints, *(each.replace(routes="all") for each in self.constraints)]
+        given["constraints"] += [each.replace(routes="all") for each in self.without_pretest]
         with explained("test.assembly"):
             return PanelSpecification(structure=self.structure, **given)
 
@@ -105,6 +106,13 @@ class MST(FixedDesign, Structure):
     def route_modules(self) -> dict[str, list[int]]:
         return {route_name(route): list(route) for route in self.open_routes}
 
+    def fixed_ids(self, pool: Pool) -> list[str]:
+        modules = [] if self.assembly else [module for panel in self.panels_in(pool).items for module in panel]
+        return [item for module in modules for item in pool.ids[module].tolist()]
+
+    def versions(self, pool: Pool) -> int:
+        return self.panel_count(pool)
+
     def panel_count(self, pool: Pool) -> int:
         return self.assembly.panels if self.assembly else len(self.panels_in(pool))
 
@@ -128,7 +136,7 @@ class MST(FixedDesign, Structure):
 
     def next_items(self, cohort: Cohort) -> Ints:
         panels, modules = self.panels_in(cohort.pool), self.stages[cohort.step]
-        panel = cohort.memory("panel", lambda: self.assigned(cohort.draws, cohort.number, len(panels)))
+        panel = cohort.memory("panel", lambda: self.assigned(cohort, cohort.pool))
         path = cohort.memory("path", lambda: np.zeros(cohort.size, np.intp))
         onward, table = self.successors[:, modules[0] : modules[-1] + 1][path], panels.by_stage[cohort.step]
         fork = Fork(panels, cohort.step, panel, path, onward >= 0)
@@ -161,7 +169,7 @@ class MST(FixedDesign, Structure):
         route = np.array(list(map(route_name, self.paths)), object)[
             paths[np.where(finished.n_items, finished.n_items.cumsum() - 1, -1)]
         ]
-        panel = self.assigned(Draws(finished.truth.keys), finished.truth.number, self.panel_count(finished.pool))
+        panel = self.assigned(finished.truth, finished.pool)
         return super().review(finished) | {"panel": panel + 1, "route": route}
 
 

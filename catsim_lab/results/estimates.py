@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from catsim_lab.arrays import Array, Floats
-from catsim_lab.engine.record import Record
 from catsim_lab.irt.pool import Pool
 from catsim_lab.results.columns import Coded, Columns, coded
 from catsim_lab.results.metrics import Z95, Section
@@ -21,20 +20,22 @@ from catsim_lab.results.statistics import (
 )
 
 
-def _true(parameter: Array, rows: Mapping[str, Any], record: Record, pool: Pool) -> Floats:
+def _true(parameter: Array, rows: Mapping[str, Any], theta: Floats | None, pool: Pool) -> Floats:
     true = np.full(len(parameter), np.nan)
     if "item" in rows:
         known = {"a": pool.a, "b": pool.b, "c": pool.c} | {f"b{k}": steps for k, steps in enumerate(pool.steps.T, 1)}
         items = pool.rows(np.broadcast_to(np.asarray(rows["item"]), len(true)))
         for name in known.keys() & set(parameter.tolist()):
             true = np.where(parameter == name, known[name][items], true)
-    elif "examinee" in rows:
-        true = np.where(parameter == "theta", record.truth.theta[np.asarray(rows["examinee"]) - 1], true)
+    elif "examinee" in rows and theta is not None:
+        true = np.where(parameter == "theta", theta[np.asarray(rows["examinee"]) - 1], true)
     return true
 
 
-def estimate_rows(condition: str, analysis: str, rows: Mapping[str, Any], record: Record, true_pool: Pool) -> Columns:
-    """One set of an analysis's rows, for a whole replication's record."""
+def estimate_rows(
+    condition: str, analysis: str, rows: Mapping[str, Any], replication: int, theta: Floats | None, true_pool: Pool
+) -> Columns:
+    """One set of an analysis's rows, for a replication whose true abilities are `theta`."""
     size = np.size(rows["estimate"])
 
     def column(name: str, kind: type, default: Any = np.nan) -> Array:
@@ -42,13 +43,13 @@ def estimate_rows(condition: str, analysis: str, rows: Mapping[str, Any], record
 
     parameter = column("parameter", str)
     columns: dict[str, Array | Coded] = {name: column(name, float) for name in ("estimate", "se", "p", "examinee")}
-    columns |= {"condition": Coded(0, [condition]), "replication": np.full(size, record.truth.replication[0])}
+    columns |= {"condition": Coded(0, [condition]), "replication": np.full(size, replication)}
     columns |= {
         "analysis": Coded(0, [analysis]),
         "parameter": coded(parameter),
         "converged": column("converged", bool, True),
     }
-    columns["true"] = column("true", float) if "true" in rows else _true(parameter, rows, record, true_pool)
+    columns["true"] = column("true", float) if "true" in rows else _true(parameter, rows, theta, true_pool)
     return columns | ({"item": coded(column("item", str))} if "item" in rows else {})
 
 

@@ -146,7 +146,7 @@ class Folder:
         current = Block.new(block.name.partition("-")[0], kept)
         with current.writers(self.path) as ours, block.writers(self.attic) as old:
             for table in block.sizes:
-                for batch in batches(block.file(self.attic, table), table):
+                for batch in batches(block.file(self.attic, table)):
                     keep = _belongs(batch, kept)
                     ours[table].add_batch(batch.filter(numbers(keep, pa.bool_())))
                     old[table].add_batch(batch.filter(numbers(~keep, pa.bool_())))

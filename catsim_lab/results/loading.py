@@ -98,6 +98,10 @@ class Results:
         return self.table("traits")
 
     @cached_property
+    def events(self) -> "pd.DataFrame":
+        return self.table("events")
+
+    @cached_property
     def estimates(self) -> "pd.DataFrame":
         return self.table("estimates")
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from catsim_lab.arrays import Array, Floats, Ints
 from catsim_lab.engine.design import OUT_OF_ITEMS
+from catsim_lab.engine.periods import period_labels
+from catsim_lab.engine.timing import SPEED_BANDS
 from catsim_lab.results.columns import Coded, Columns
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.routes import route_counts
@@ -40,6 +42,11 @@ COLUMNS_USED = [
     "violations",
     "decision",
     "person_fit",
+    "period",
+    "speed_band",
+    "attempt",
+    "started",
+    "finished",
 ]
 
 Z95 = 1.959963984540054
@@ -76,6 +83,8 @@ def _measures(rows: Any, outline: Outline) -> Iterator[tuple[str, Statistic, tup
     yield "mean_theta", MEAN, (theta,)
     yield "mean_se", MEAN, (se,)
     yield "mean_length", MEAN, (rows["n_items"],)
+    if outline.timed:
+        yield "mean_minutes", MEAN, ((rows["finished"] - rows["started"]) / 60,)
     reasons = [*dict.fromkeys(outline.stop_reasons), OUT_OF_ITEMS]
     reason = _recoded(rows["stop_reason"], reasons, -1)
     for code, name in enumerate(reasons):
@@ -161,8 +170,16 @@ class Sums:
 def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: Columns) -> Iterator[Section]:
     main, routes = Sums(outline, outline.cells), list(outline.routes)
     by_route = Sums(outline, (outline.panels, len(routes) + 1))
+    further = {"period": period_labels(outline.period_days)} if outline.period_days else {}
+    further |= {"speed": list(SPEED_BANDS)} if outline.speed_sd else {}
+    further |= {"attempt": list(map(str, range(1, outline.attempts + 1)))} if outline.attempts > 1 else {}
+    others = {by: Sums(outline, (1, len(levels))) for by, levels in further.items()}
     rows: Any
     for rows in examinees:
+        for by, each in others.items():
+            column = rows["speed_band" if by == "speed" else by]
+            level = column - 1 if by == "attempt" else _recoded(column, further[by], 0)
+            each.add(rows, 0 * level, level)
         band = _recoded(rows["ability_band"], outline.bands, len(outline.bands))
         main.add(rows, _recoded(rows["group"], outline.groups, 0), band)
         if routes:
@@ -171,6 +188,8 @@ def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: C
     metrics = main.metrics(stratified=outline.independent and outline.abilities == "fixed")
     metrics |= _exposure(outline, _slices(main.sizes), tallies)
     yield Section([("", ""), *labels, *(_labels("group", outline.groups) or [None])], metrics)
+    for by, each in others.items():
+        yield Section([None, *_labels(by, further[by]), None], each.metrics())
     if routes:
         tested = by_route.sizes.sum(axis=(1, 2))[:, None]
         for by, levels, metric, counts in route_counts(outline, by_route.sizes):

@@ -38,6 +38,10 @@ class Outline:
     replayed: bool
     levels: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    period_days: float | None = None
+    speed_sd: float = 0.0
+    attempts: int = 1
+    timed: bool = False
 
     @property
     def knows_theta(self) -> bool:

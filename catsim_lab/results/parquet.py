@@ -16,7 +16,7 @@ from catsim_lab.results.schemas import SCHEMAS
 
 _ROWS_PER_GROUP = 100_000
 # Estimates hardly compress, and trying doubles the time it takes to write them.
-_INCOMPRESSIBLE = ("theta", "se", "true_theta")
+_INCOMPRESSIBLE = ("theta", "se", "true_theta", "seconds")
 _SMALL_STEPS = ("score", "count", "times_given", "row")
 _FILTERED_ON = ["condition", "replication", "examinee"]
 
@@ -81,18 +81,20 @@ class TableWriter:
         self._parts, self._waiting, self.rows = [], 0, self.rows + self._waiting
 
 
-def batches(path: Path, table: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+def batches(path: Path, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
     """The file's rows, a row group at a time, with text dictionary-encoded."""
-    text = [field.name for field in SCHEMAS[table] if field.type == pa.string()]
+    text = [field.name for field in pq.read_schema(path) if field.type == pa.string()]
     with pq.ParquetFile(path, read_dictionary=text) as file:
+        # A folder of an earlier format has fewer columns.
+        stored = columns and [name for name in columns if name in file.schema_arrow.names]
         for group in range(file.num_row_groups):
-            yield from file.read_row_group(group, columns, use_threads=False).to_batches()
+            yield from file.read_row_group(group, stored, use_threads=False).to_batches()
 
 
-def by_condition(path: Path, table: str, columns: list[str] | None = None) -> dict[str, list[Columns]]:
+def by_condition(path: Path, columns: list[str] | None = None) -> dict[str, list[Columns]]:
     """The file's rows in NumPy, as the runs of rows that belong to each condition."""
     found: dict[str, list[Columns]] = {}
-    for batch in batches(path, table, columns):
+    for batch in batches(path, columns):
         arrays = {name: to_numpy(batch.column(name)) for name in batch.schema.names}
         codes, labels = arrays.pop("condition")
         starts = np.flatnonzero(np.diff(codes, prepend=-1))

@@ -1,9 +1,14 @@
 """The rows that finished tests and pools add to each table."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from catsim_lab.arrays import Array, Ints
+from catsim_lab.engine.log import Event, Log, Measure
+from catsim_lab.engine.periods import period_labels, period_of
 from catsim_lab.engine.record import Record
+from catsim_lab.engine.timing import FIFTHS, SPEED, SPEED_BANDS
 from catsim_lab.irt.parameters import DICHOTOMOUS
 from catsim_lab.irt.pool import Pool
 from catsim_lab.results.columns import Coded, Columns, coded
@@ -29,6 +34,7 @@ def record_rows(record: Record, outline: Outline) -> dict[str, Columns]:
     truth, condition = record.truth, Coded(0, [outline.condition])
     band = outline.band(truth.theta if outline.knows_theta else record.estimate.theta)
     who = {"replication": truth.replication.astype(np.int32), "examinee": truth.number.astype(np.int32)}
+    who |= {"attempt": truth.attempt.astype(np.int32)} if outline.attempts > 1 else {}
     examinees: dict[str, Array | Coded] = {
         "condition": condition,
         **who,
@@ -44,27 +50,36 @@ def record_rows(record: Record, outline: Outline) -> dict[str, Columns]:
         examinees["group"] = Coded(truth.group, outline.groups)
     if truth.source_id is not None:
         examinees["source_id"] = coded(truth.source_id)
+    if outline.period_days:
+        examinees["period"] = Coded(
+            period_of(record.columns["started"], outline.period_days), period_labels(outline.period_days)
+        )
+    if outline.speed_sd:
+        examinees["speed_band"] = Coded(
+            np.searchsorted(outline.speed_sd * FIFTHS, truth.further_traits[SPEED]), SPEED_BANDS
+        )
+
+    answers = record.answers()
+    lengths = np.bincount(answers["examinee"], minlength=len(record)) if record.pretests else record.n_items
     responses: dict[str, Array | Coded] = {
+        **answers,
         "condition": condition,
-        **{name: np.repeat(values, record.n_items) for name, values in who.items()},
-        "position": record.position,
-        "item": Coded(record.items, _ids(record.pool)),
-        "score": record.scores,
-        "theta": record.theta_after,
-        "se": record.se_after,
-        **record.step_columns,
+        **{name: np.repeat(values, lengths) for name, values in who.items()},
+        "item": Coded(answers["items"], _ids(record.pool)),
+        "score": answers["scores"],
     }
     groups, bands = outline.cells
     first, shape = (truth.replication[0], (int(np.ptp(truth.replication)) + 1, groups * bands, len(record.pool)))
     cell = ((truth.replication - first) * groups + truth.group) * bands + band
-    keys, count = summed_by(np.repeat(cell * shape[2], record.n_items) + record.items, int(np.prod(shape)))
+    shown = np.repeat(cell * shape[2], lengths) + answers["items"]
+    keys, count = summed_by(shown[~answers["unreached"]] if "unreached" in answers else shown, int(np.prod(shape)))
     place, row = np.divmod(keys, shape[2])
     tallies: dict[str, Array | Coded] = {"condition": condition, "row": row, "count": count}
     tallies |= {"replication": place // shape[1] + first, "cell": place % shape[1]}
-    further = len(truth.trait_names)
-    traits: dict[str, Array | Coded] = {name: np.repeat(values, further) for name, values in who.items()}
-    traits |= {"condition": condition, "value": truth.traits[:, 1:].ravel()}
-    traits["trait"] = Coded(np.tile(np.arange(further), len(truth)), truth.trait_names)
+    further, firsts = len(truth.trait_names), np.flatnonzero(truth.attempt == 1)
+    traits: dict[str, Array | Coded] = {name: np.repeat(values[firsts], further) for name, values in who.items()}
+    traits |= {"condition": condition, "value": truth.traits[firsts, 1:].ravel()}
+    traits["trait"] = Coded(np.tile(np.arange(further), len(firsts)), truth.trait_names)
     return {"examinees": examinees, "responses": responses, "tallies": tallies} | (
         {"traits": traits} if further else {}
     )
@@ -88,3 +103,15 @@ def item_rows(condition: str, replications: Ints, times_given: Ints, pool: Pool,
         values |= {"steps": steps, "slopes": source.slopes, "intercepts": source.intercepts}
         columns |= {prefix + name: part[rows] for name, part in values.items() if not np.isnan(part).all()}
     return columns
+
+
+def log_rows(condition: str, replication: int, log: Log) -> Iterator[tuple[str, Columns]]:
+    for table, names, rows in (("events", Event._fields, log.events), ("measures", Measure._fields, log.measures)):
+        if rows:
+            columns: dict[str, Array | Coded] = {
+                "condition": Coded(0, [condition]),
+                "replication": np.full(len(rows), replication),
+            }
+            for name, values in zip(names, map(np.array, zip(*rows, strict=True)), strict=True):
+                columns[name] = coded(values) if values.dtype.kind == "U" else values.astype(float)
+            yield table, columns

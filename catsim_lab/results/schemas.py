@@ -41,17 +41,24 @@ SCHEMAS = {
             "arrived": _NUMBER,
             "started": _NUMBER,
             "finished": _NUMBER,
+            "attempt": _WHOLE,
+            "period": _TEXT,
+            "speed_band": _TEXT,
         },
     ),
     "responses": _schema(
         {"examinee": _WHOLE, "position": _WHOLE, "item": _TEXT, "score": _WHOLE},
-        {"theta": _NUMBER, "se": _NUMBER, "module": _WHOLE, "seconds": _NUMBER, "shadow_test": pa.list_(_TEXT)},
+        {"theta": _NUMBER, "se": _NUMBER, "module": _WHOLE, "seconds": _NUMBER, "shadow_test": pa.list_(_TEXT)}
+        | {"attempt": _WHOLE, "pretest": _FLAG, "rapid_guess": _FLAG, "unreached": _FLAG},
     ),
     "items": _schema(
         {"item": _TEXT, "times_given": _WHOLE, "model": _TEXT, "D": _NUMBER},
         PARAMETERS | {f"true_{name}": kind for name, kind in PARAMETERS.items()},
     ),
     "traits": _schema({"examinee": _WHOLE, "trait": _TEXT}, {"value": _NUMBER}),
+    "events": _schema({"time": _NUMBER, "event": _TEXT}, {"item": _TEXT, "source": _TEXT, "value": _NUMBER}),
+    # A programme's own metrics, each as the two sums whose ratio it is.
+    "measures": _schema({"by": _TEXT, "level": _TEXT, "metric": _TEXT, "total": _NUMBER, "units": _NUMBER}, {}),
     "estimates": _schema(
         {"analysis": _TEXT},
         {"item": _TEXT, "examinee": _WHOLE, "parameter": _TEXT}

@@ -18,6 +18,7 @@ from catsim_lab.results.columns import Columns, plain
 from catsim_lab.results.estimates import recovery
 from catsim_lab.results.folder import ITEMS
 from catsim_lab.results.manifest import Manifest
+from catsim_lab.results.measures import programme_metrics
 from catsim_lab.results.metrics import COLUMNS_USED, condition_metrics
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.parquet import TableWriter, by_condition
@@ -54,7 +55,7 @@ def summarise(
 
     @lru_cache(maxsize=4)
     def read(path: Path, table: str) -> dict[str, list[Columns]]:
-        return by_condition(path, table, COLUMNS_USED if table == "examinees" else None)
+        return by_condition(path, COLUMNS_USED if table == "examinees" else None)
 
     def runs(condition: str, table: str) -> Iterator[Columns]:
         for block in holders.get(condition, {}).values():
@@ -72,6 +73,7 @@ def summarise(
         }
         for labels, metrics in chain(
             condition_metrics(outline, runs(name, "examinees"), tallies),
+            programme_metrics(runs(name, "measures"), outline.replications),
             recovery(runs(name, "estimates"), outline.replications),
         ):
             rows = {metric: _rounded(figures) for metric, figures in metrics.items()}

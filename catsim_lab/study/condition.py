@@ -10,16 +10,18 @@ from pydantic import Field, PositiveInt
 from catsim_lab.analysis.analyses import Analysis, Sample
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
+from catsim_lab.engine.log import Log
 from catsim_lab.engine.population import Examinees
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.scenario import Process, Scenario
 from catsim_lab.engine.simulation import mean_wave, tuned
 from catsim_lab.errors import InputError, located
 from catsim_lab.irt.pool import Pool
+from catsim_lab.program.program import Program
 from catsim_lab.results.columns import Columns
 from catsim_lab.results.estimates import estimate_rows
 from catsim_lab.results.outline import Outline, ability_bands
-from catsim_lab.results.rows import item_rows
+from catsim_lab.results.rows import item_rows, log_rows
 from catsim_lab.settings import ONE_OR_MORE, Cuts, Settings
 from catsim_lab.study.pools import PoolSource
 
@@ -34,6 +36,7 @@ class Setup(Settings):
     pool: PoolSource
     examinees: Examinees
     test: Design
+    program: Program | None = None
     processes: Annotated[list[Process], ONE_OR_MORE] = []
     analyses: Annotated[list[Analysis], ONE_OR_MORE] = []
     """They run on each replication's answers."""
@@ -46,7 +49,9 @@ class Setup(Settings):
         """The checked scenario with these operational and true pools."""
         with located("examinees"):
             roster = self.examinees.roster(pools[0], self.test.attributes_read())
-        scenario = Scenario(self.test, roster, *pools, self.seed, tuple(self.processes), self.wave)
+        scenario = Scenario(
+            self.test, roster, *pools, self.seed, tuple(self.processes), self.wave, program=self.program
+        )
         scenario.check()
         if self.pool.pilot and self.pool.pilot.misfit:
             behaviours = self.examinees.behaviour
@@ -73,7 +78,7 @@ class Condition:
     def of(cls, setup: Setup, pools: tuple[Pool, Pool], **identity: Any) -> Self:
         """`identity` gives the outline's condition, fingerprint, levels and settings."""
         scenario = setup.scenario(pools)
-        roster = scenario.roster
+        roster, program, timing = scenario.roster, setup.program, setup.examinees.timing
         bands, cuts = ability_bands(
             setup.ability_cuts, None if "ability_cuts" in setup.model_fields_set else roster.grid
         )
@@ -81,16 +86,20 @@ class Condition:
             size=roster.size,
             replications=setup.replications,
             pool_size=len(scenario.pool),
-            independent=not (setup.pool.varies or scenario.shares_state),
+            independent=scenario.independent and not setup.pool.varies,
             abilities="unknown" if not roster.knows_theta else "sampled" if cuts is setup.ability_cuts else "fixed",
             replayed=setup.examinees.responses is not None,
             groups=roster.groups,
             bands=bands,
             band_cuts=cuts,
-            stop_reasons=setup.test.stop_reasons,
+            stop_reasons=setup.test.endings,
             cut_scores=setup.test.cut_scores,
             routes=setup.test.route_modules(),
             panels=setup.test.panel_count(scenario.pool),
+            period_days=program.period(roster.size) if program else None,
+            attempts=program.retakes.attempts if program and program.retakes else 1,
+            speed_sd=timing.speed_sd if timing else 0.0,
+            timed=timing is not None,
             **identity,
         )
         return cls(setup, scenario, outline)
@@ -147,22 +156,35 @@ class Condition:
 
     @property
     def concludes(self) -> bool:
-        """Whether `conclusions` has anything to say."""
+        """Whether `conclusions` needs the records."""
         return bool(self.setup.analyses or self.setup.pool.pilot)
 
-    def conclusions(self, records: Sequence[Record], scenario: Scenario) -> Iterator[tuple[str, Columns]]:
+    def conclusions(
+        self, replication: int, records: Sequence[Record], logs: Sequence[Log], scenario: Scenario
+    ) -> Iterator[tuple[str, Columns]]:
         """The rows, with their tables, that follow from one whole replication."""
+        for log in logs:
+            yield from log_rows(self.name, replication, log)
+            for name, rows in log.estimates:
+                yield "estimates", estimate_rows(self.name, name, rows, replication, None, scenario.true_pool)
         if not self.concludes:
             return
         record = Record.join(records)
         if self.setup.pool.pilot:
-            given = np.bincount(record.items, minlength=len(scenario.pool))
+            given = np.bincount(record.shown()["items"], minlength=len(scenario.pool))
             yield "items", item_rows(self.name, record.truth.replication[:1], given, scenario.pool, scenario.true_pool)
+        if self.outline.attempts > 1:
+            record = record.take(np.flatnonzero(record.truth.attempt == 1))
         for analysis in self.setup.analyses:
             for rows in analysis.analyse(Sample.of(record, scenario.roster.groups)):
                 if np.size(rows["estimate"]):
                     known = analysis.with_truth(rows, scenario, record.truth)
-                    yield "estimates", estimate_rows(self.name, analysis.name, known, record, scenario.true_pool)
+                    yield (
+                        "estimates",
+                        estimate_rows(
+                            self.name, analysis.name, known, replication, record.truth.theta, scenario.true_pool
+                        ),
+                    )
 
     def pools(self, replications: Sequence[int]) -> Iterator[tuple[Sequence[int], Pool, Pool]]:
         """Each set of these replications that shares its pools, with the operational and the true pool.

@@ -43,7 +43,11 @@ def _responses(condition: Condition) -> int:
 def _trial(condition: Condition) -> Forecast:
     outline, scenario = condition.outline, condition.first
     size = int(
-        np.clip(_TRIAL_SECONDS / condition.effort, 1, outline.examinees if outline.independent else outline.size)
+        np.clip(
+            _TRIAL_SECONDS / condition.effort,
+            1,
+            outline.size if scenario.shares_state or not outline.independent else outline.examinees,
+        )
     )
     records: list[Record] = []
     if scenario.shares_state:
@@ -62,7 +66,7 @@ def _trial(condition: Condition) -> Forecast:
         run_positions(
             ready := condition.scenario(1), range(outline.size if condition.setup.analyses else 1), whole.append
         )
-        list(condition.conclusions(whole, ready))
+        list(condition.conclusions(1, whole, [], ready))
     once = (time.process_time() - once) * outline.replications
     tuning = scenario.design.tuning_examinees * (outline.replications if condition.setup.pool.varies else 1)
     seconds = outline.examinees * (each + length * _SECONDS_TO_STORE_RESPONSE) + tuning * each + once

@@ -28,7 +28,11 @@ class Tests:
     def _table(self, name: str) -> "pd.DataFrame":
         parts = [rows for table, rows in self._rows if table == name]
         frame = assembled(parts, SCHEMAS[name]).cast(SCHEMAS[name]).to_pandas()
-        return frame if self._examinee is None else frame[frame["examinee"] == self._examinee].reset_index(drop=True)
+        return (
+            frame
+            if self._examinee is None or "examinee" not in frame
+            else frame[frame["examinee"] == self._examinee].reset_index(drop=True)
+        )
 
     @cached_property
     def examinees(self) -> "pd.DataFrame":
@@ -44,6 +48,11 @@ class Tests:
     def traits(self) -> "pd.DataFrame":
         """A row per examinee and further trait."""
         return self._table("traits")
+
+    @cached_property
+    def events(self) -> "pd.DataFrame":
+        """A row per event of a programme."""
+        return self._table("events")
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
@@ -65,6 +74,8 @@ def replayed(condition: Condition, replication: int, examinee: int | None) -> Te
         scenario = condition.prepared().scenario(replication)
         if examinee is not None and not scenario.shares_state:
             positions = positions[examinee - 1 : examinee]
-        run_positions(scenario, positions, records.append)
-        more = list(condition.conclusions(records, scenario)) if examinee is None else []
+        logs = run_positions(scenario, positions, records.append)
+        more = (
+            list(condition.conclusions(replication, records, logs, scenario)) if len(positions) == outline.size else []
+        )
     return Tests([*(part for record in records for part in record_rows(record, outline).items()), *more], examinee)

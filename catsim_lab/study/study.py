@@ -18,6 +18,7 @@ from catsim_lab.engine.population import Examinees
 from catsim_lab.errors import InputError, located, suggestion
 from catsim_lab.irt.pool import Pool
 from catsim_lab.mst.recursion import Evaluation, evaluate_mst
+from catsim_lab.program.program import Program
 from catsim_lab.results.loading import Results
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.settings import explained
@@ -211,6 +212,7 @@ def simulate(
 def _sections() -> dict[str, list[str]]:
     tests = ["kind", *(key for design in Design.kinds.values() for key in design.model_fields)]
     inner = {"pool": list(PoolSource.model_fields), "examinees": list(Examinees.model_fields), "test": tests}
+    inner["program"] = list(Program.model_fields)
     return {name: inner.get(name, []) for name in Setup.model_fields}
 
 

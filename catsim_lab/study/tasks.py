@@ -104,9 +104,10 @@ class Task:
             stop = min(positions.stop, replication * size) if apart else positions.stop
             try:
                 records.clear()
-                run_positions(scenario := condition.scenario(replication), range(start, stop), report)
-                for table, rows in condition.conclusions(records, scenario):
+                logs = run_positions(scenario := condition.scenario(replication), range(start, stop), report)
+                for table, rows in condition.conclusions(replication, records, logs, scenario):
                     writers[table].add(rows)
+                start = stop
             except (OSError, MemoryError):
                 raise
             except Exception as error:

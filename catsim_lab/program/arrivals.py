@@ -1,0 +1,151 @@
+"""When examinees come, and how they change over time."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from catsim_lab.arrays import Floats
+from catsim_lab.engine.draws import Draws
+from catsim_lab.errors import InputError
+from catsim_lab.program.opening import DAY, DAYS_A_YEAR, HOUR, MOST_DAYS, Day, Opening
+from catsim_lab.settings import Component, Rate, Settings, Source
+from catsim_lab.tables import Table, as_table
+
+_UNITS = {"day": DAY, "hour": HOUR, "minute": 60.0, "second": 1.0}
+
+
+class Arrivals(Component):
+    """When each examinee first comes."""
+
+    role = "arrivals"
+    default_kind = "poisson"
+
+    def times(self, draws: Draws, size: int, opening: Opening) -> Floats:
+        """Ascending seconds for the first `size` examinees, whose `draws` these are."""
+        raise NotImplementedError
+
+    def span(self, size: int, opening: Opening) -> float:
+        """About when the last of them comes. Raises InputError if that many cannot."""
+        raise NotImplementedError
+
+
+class Poisson(Arrivals):
+    """At random, `per_hour` on average while the centre is open, until `examinees.n` have come."""
+
+    kind = "poisson"
+
+    per_hour: PositiveFloat
+    seasons: Annotated[list[NonNegativeFloat], Field(min_length=1, max_length=DAYS_A_YEAR)] = [1.0]
+    """Factors on the rate in equal parts of the year, such as one for each month."""
+
+    def _clock(self, expected: Floats, opening: Opening) -> Floats:
+        """The times by which these numbers of arrivals are expected."""
+        # Weekdays and seasons repeat together after seven years.
+        days = np.arange(7 * DAYS_A_YEAR)
+        daily = np.array(self.seasons)[days % DAYS_A_YEAR * len(self.seasons) // DAYS_A_YEAR] * opening.week[days % 7]
+        daily *= self.per_hour * opening.length / HOUR
+        if not daily.any():
+            raise InputError("every season has the factor 0, so nobody comes. Raise one.")
+        totals = daily.cumsum()
+        cycles, rest = np.divmod(expected, totals[-1])
+        day = np.searchsorted(totals, rest, side="right")
+        along = 1 - (totals[day] - rest) / daily[day]
+        return (cycles * len(days) + day) * DAY + opening.hours[0] * HOUR + along.clip(0) * opening.length
+
+    def times(self, draws: Draws, size: int, opening: Opening) -> Floats:
+        return self._clock(-np.log(draws.uniform("arrival")).cumsum(), opening)
+
+    def span(self, size: int, opening: Opening) -> float:
+        return float(self._clock(np.array([size - 0.5]), opening)[0])
+
+
+class Schedule(Arrivals):
+    """From a table with a row per examinee, or per `count` of them.
+
+    It has a column `time` with dates and times such as 2027-03-01 09:30, and then the clock starts on the Monday of
+    the first. Or it has any of `day`, `hour`, `minute` and `second`, which count from 0 and add up.
+    """
+
+    kind = "schedule"
+
+    file: Source
+
+    @cached_property
+    def _times(self) -> Floats:
+        table = as_table(self.file, name="the schedule", expect=("time", "count", *_UNITS))
+        units = {name: unit for word, unit in _UNITS.items() if (name := table.find(word, f"{word}s"))}
+        dated = table.find("time")
+        if bool(units) == bool(dated) or not len(table):
+            raise InputError(f"{table.source}: give rows with either `time` or any of {', '.join(_UNITS)}.")
+        times = _dated(table, dated) if dated else sum(_filled(table, name) * unit for name, unit in units.items())
+        counts = _filled(table, name) if (name := table.find("count", "n")) else np.ones(len(table))
+        if (odd := (counts % 1 > 0) | (counts.cumsum() > 1e8)).any():
+            raise InputError(f"{table.place(int(odd.argmax()), name)}: give whole numbers, under 100 million in all.")
+        return np.sort(np.repeat(times, counts.astype(np.intp)))
+
+    def times(self, draws: Draws, size: int, opening: Opening) -> Floats:
+        return self._times[:size]
+
+    def span(self, size: int, opening: Opening) -> float:
+        if size != len(self._times):
+            raise InputError(f"the schedule has {len(self._times):,} arrivals. Set examinees.n to that, not {size:,}.")
+        return float(self._times[-1])
+
+
+def _filled(table: Table, column: str) -> Floats:
+    values = table.numbers(column)
+    if not (values >= 0).all():
+        raise InputError(f"{table.place(int((values >= 0).argmin()), column)}: give a number from 0.")
+    return values
+
+
+def _dated(table: Table, column: str) -> Floats:
+    moments = []
+    for row, text in enumerate(table.text(column).tolist()):
+        try:
+            # Opening hours are by the local clock, so an offset from UTC plays no part.
+            moments.append(datetime.fromisoformat(text).replace(tzinfo=None))
+        except ValueError:
+            raise InputError(
+                f"{table.place(row, column)}: {text!r:.40} is no date and time such as 2027-03-01 09:30. "
+                "Write the year first, or give numbers in columns `day` and `hour`."
+            ) from None
+    first = min(moments)
+    monday = datetime(first.year, first.month, first.day) - timedelta(days=first.weekday())
+    return np.array([(moment - monday).total_seconds() for moment in moments])
+
+
+class Shift(Settings):
+    """What is added to the ability of those who first come at a time: evenly `per_year`, or `by` so much on `days`."""
+
+    per_year: float = 0.0
+    days: list[Day] = []
+    by: list[float] = []
+    """Between the days it changes evenly, and outside them it stays."""
+
+    @model_validator(mode="after")
+    def _aligned(self) -> Self:
+        if len(self.days) != len(self.by) or any(one > other for one, other in pairwise(self.days)):
+            raise ValueError("give `days` in ascending order, and a value of `by` for each")
+        return self
+
+    def at(self, time: Floats) -> Floats:
+        return self.per_year * time / (DAYS_A_YEAR * DAY) + np.interp(time / DAY, self.days or [0], self.by or [0])
+
+
+class Retakes(Settings):
+    """Those who reach no cut score come again, as long as new examinees are still coming."""
+
+    after_days: Annotated[float, Field(ge=0, le=MOST_DAYS)] = 30.0
+    share: Rate = 1.0
+    """The chance of coming again."""
+    attempts: Annotated[int, Field(ge=2, le=100)] = 3
+    """The most that one person makes."""
+    gain: float = 0.0
+    """In ability, with each further attempt."""
+    avoid_seen: bool = True
+    """Whether an adaptive test withholds the items of earlier attempts. Forms and panels are always taken in turn."""

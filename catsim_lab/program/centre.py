@@ -1,0 +1,211 @@
+"""A programme at work: people queue for seats, and processes change what the next tests will meet."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import nextafter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import simpy
+
+from catsim_lab.arrays import Bools, Floats, Ints
+from catsim_lab.engine.draws import Draws, examinee_keys
+from catsim_lab.engine.log import Event, Log
+from catsim_lab.engine.record import Record
+from catsim_lab.engine.scenario import Scenario
+from catsim_lab.engine.simulation import Events, Simulation
+from catsim_lab.errors import ComponentError
+from catsim_lab.irt.parameters import STEEPEST_SLOPE
+from catsim_lab.irt.pool import Pool
+from catsim_lab.program.ledger import Ledger
+from catsim_lab.program.line import Line, Return
+from catsim_lab.program.opening import DAY, HOUR
+from catsim_lab.program.rehearsal import Inbox, Rehearsal
+
+if TYPE_CHECKING:
+    from catsim_lab.program.program import Program
+
+_FIRST_REHEARSAL = 32
+
+
+class Centre(Simulation):
+    """One replication of a programme. An item is live if it is `usable` and its pool has the turn."""
+
+    def __init__(self, program: "Program", scenario: Scenario, positions: range, cohort_size: int | None) -> None:
+        super().__init__(scenario, positions, cohort_size)
+        self.program, self._replication = program, np.array([positions.start // scenario.roster.size + 1])
+        keys = examinee_keys(scenario.seed, scenario.phase, self._replication, np.arange(1, self.size + 1))
+        self.line = Line(program.arrivals.times(Draws(keys), self.size, program.opening))
+        capacity = program.seats or 1_000 * self.size
+        self.seats = simpy.Container(self.env, capacity, capacity)
+        self.usable, self._in_turn = self.snapshot.live, np.ones(len(scenario.pool), bool)
+        days = program.period(scenario.roster.size)
+        self.ledger = Ledger(scenario.pool, program.opening, program.seats, days, bool(program.leaks))
+        self._inboxes: list[Inbox] = []
+        self._rehearsal: Rehearsal | None = None
+        self._returned = self.env.event()
+
+    # For processes
+
+    def inbox(self) -> Inbox:
+        """Collects the tests that finish from now on."""
+        self._inboxes.append(Inbox())
+        return self._inboxes[-1]
+
+    def wave_finished(self) -> simpy.Event:
+        raise ComponentError("A programme has no waves. Read finished tests from `simulation.inbox()`.")
+
+    def until(self, time: float) -> Events:
+        while self.env.now < time:
+            yield self._towards(time)
+
+    def _towards(self, time: float) -> simpy.Event:
+        """Rounding must not carry the clock past a time, such as a slot's."""
+        delay = time - self.env.now
+        while self.env.now + delay > time:
+            delay = nextafter(delay, 0)
+        return self.env.timeout(delay)
+
+    def later(self, seconds: float, action: Callable[[Ints, str], None], rows: Ints, source: str) -> None:
+        if len(rows):
+            self.env.timeout(seconds).callbacks.append(lambda _: action(rows, source))
+
+    def item_draws(self, purpose: str) -> Floats:
+        """A uniform number for each item, which is this replication's own."""
+        keys = examinee_keys(self.scenario.seed, "program", self._replication, np.zeros(1, int))
+        return Draws(keys, self.scenario.pool.keys).uniform(purpose, np.arange(len(self.usable))[None])[0]
+
+    def log_items(self, event: str, rows: Ints, source: str, values: Any = np.nan) -> None:
+        super().log_items(event, rows, source, values)
+        if event in ("leak", "drift"):
+            self.ledger.changed[rows] = np.minimum(self.ledger.changed[rows], self.env.now)
+
+    def leak(self, rows: Ints, source: str) -> None:
+        leaked = np.zeros(len(self.usable), bool) if self.snapshot.leaked is None else self.snapshot.leaked.copy()
+        if len(rows := rows[~leaked[rows]]):
+            leaked[rows] = True
+            self.log_items("leak", rows, source)
+            self.share(leaked=leaked)
+
+    def drift(self, rows: Ints, b: float, a: float) -> None:
+        pool: Pool = self.scenario.true_pool if self.snapshot.true_pool is None else self.snapshot.true_pool
+        moved = np.isin(np.arange(len(pool)), rows)
+        slope = np.minimum(pool.a * a**moved, STEEPEST_SLOPE / pool.D)
+        models = np.where((pool.model == "rasch") & (slope != 1), "1pl", pool.model)
+        self.share(true_pool=pool.replace(model=models, a=slope, steps=pool.steps + b * moved[:, None]))
+
+    def _set_live(self, live: Bools) -> None:
+        self.usable = live | (self.usable & ~self._in_turn)
+        self.share(live=self.usable & self._in_turn)
+
+    def withdraw(self, rows: Ints, source: str) -> None:
+        self.log_items("retirement", rows[self.usable[rows]], source)
+        self.usable = self.usable & ~np.isin(np.arange(len(self.usable)), rows)
+        self.share(live=self.usable & self._in_turn)
+
+    def promote(self, rows: Ints, source: str) -> None:
+        self.log_items("promotion", rows, source)
+        self.usable = self.usable | np.isin(np.arange(len(self.usable)), rows)
+        self.share(live=self.usable & self._in_turn)
+
+    def rotate(self, in_turn: Bools, source: str, number: int) -> None:
+        self.log.events.append(Event(self.env.now, "rotation", "", source, number))
+        self._in_turn = in_turn
+        self.share(live=self.usable & in_turn)
+
+    # The clock
+
+    def run(self, report: Callable[[Record], None]) -> Log:
+        for name, part in self.program.named_parts.items():
+            self.env.process(part.run(self, name))
+        super().run(report)
+        self.log.measures += self.ledger.measures(self.log.events, [each.name for each in self.program.monitors])
+        return self.log
+
+    def _refresh(self) -> Events:
+        inbox = self.inbox()
+        while True:
+            yield self.env.timeout((self.program.refresh_hours or 24) * HOUR)
+            if records := inbox.take():
+                self._update_controls(records)
+                self.log.events.append(Event(self.env.now, "refresh", "", "exposure", sum(map(len, records))))
+
+    def _source(self, report: Callable[[Record], None]) -> Events:
+        env, line, opening = self.env, self.line, self.program.opening
+        slot = self.program.slot_minutes and 60 * self.program.slot_minutes
+        while line:
+            yield self.seats.get(1)
+            while (start := opening.next_start(max(env.now, line.next_arrival), slot)) > env.now:
+                # Someone may book a retake for before then.
+                yield self._towards(start) | self._returned if self.program.retakes else self._towards(start)
+            # Whatever else happens at this moment, such as a finish or a refresh, comes first.
+            while env.peek() <= env.now:
+                yield env.timeout(0)
+            if more := int(min(self.seats.level, line.waiting(env.now) - 1)):
+                self.seats.get(more)
+            self._admit(1 + more, report)
+        yield self.seats.get(self.seats.capacity)
+        yield env.timeout(0)
+        self._close(report)
+
+    def _admit(self, count: int, report: Callable[[Record], None]) -> None:
+        while count:
+            ahead = self._rehearsal
+            if ahead is None or not (ahead.left and ahead.stands and ahead.snapshot is self.snapshot):
+                self._close(report)
+                # It looks further ahead while that pays.
+                size = _FIRST_REHEARSAL if ahead is None else int(len(ahead.starts) * (1.1 if ahead.left else 2)) + 1
+                ahead = self._rehearsal = self._rehearse(min(max(size, count), self._cohort_size))
+            rows = range(len(ahead.starts), len(ahead.starts) + min(count, ahead.left))
+            self.line.admit(len(rows), sum(row in ahead.visits.seen for row in rows) if ahead.visits.seen else 0)
+            ahead.starts += [self.env.now] * len(rows)
+            for row in rows:
+                self.env.timeout(ahead.durations[row], (ahead, row)).callbacks.append(self._finish)
+            count -= len(rows)
+
+    def _rehearse(self, size: int) -> Rehearsal:
+        scenario, program, visits = self.scenario, self.program, self.line.upcoming(size)
+        shift = 0.0 if program.shift is None else program.shift.at(self.line.arrivals[visits.person])
+        shift = shift + (visits.attempt - 1) * (program.retakes.gain if program.retakes else 0.0)
+        positions = self._positions.start + visits.person
+        truth = scenario.roster.draw(
+            scenario.seed, scenario.phase, positions, len(scenario.pool), visits.attempt, shift
+        )
+        if visits.seen and program.withholds_seen(scenario):
+            unseen = np.ones((len(truth), len(scenario.pool)), bool)
+            for row, items in visits.seen.items():
+                unseen[row, items] = False
+            truth = replace(truth, unseen=unseen)
+        return Rehearsal(1 + (self._rehearsal.number if self._rehearsal else 0), scenario, self.snapshot, visits, truth)
+
+    def _close(self, report: Callable[[Record], None]) -> None:
+        if (ahead := self._rehearsal) is not None:
+            record = ahead.tests(np.arange(len(ahead.starts)))
+            self.ledger.enter(record, ahead.snapshot.live, ahead.snapshot.leaked)
+            report(record)
+
+    def _finish(self, event: simpy.Event) -> None:
+        ahead, row = event.value  # type: ignore[misc]
+        self.seats.put(1)
+        for inbox in self._inboxes:
+            inbox.rows.setdefault(ahead, []).append(row)
+        if self.program.retakes is not None and not ahead.record.columns["decision"][row] > 0:
+            self._book_retake(ahead, row)
+        self._count(1)
+
+    def _book_retake(self, ahead: Rehearsal, row: int) -> None:
+        retakes, visits = self.program.retakes, ahead.visits
+        assert retakes is not None
+        time = self.program.opening.next_start(self.env.now + retakes.after_days * DAY)
+        if (
+            time >= self.line.arrivals[-1]
+            or visits.attempt[row] >= retakes.attempts
+            or ahead.luck[row] >= retakes.share
+        ):
+            return
+        seen = np.append(ahead.items_of(row), visits.seen.get(row, np.empty(0, np.intp)))
+        self.line.add(Return(time, int(visits.person[row]), int(visits.attempt[row]) + 1, seen))
+        if self._rehearsal is not None and time < self._rehearsal.visits.time[-1]:
+            self._rehearsal.stands = False
+        returned, self._returned = self._returned, self.env.event()
+        returned.succeed()

@@ -1,0 +1,140 @@
+"""Bringing items into use: promotion from pretesting, and pools that take turns."""
+
+from itertools import count
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt, model_validator
+
+from catsim_lab.analysis.analyses import Calibration, Sample
+from catsim_lab.analysis.fit import Fit
+from catsim_lab.arrays import Bools, Ints
+from catsim_lab.engine.fixed import FixedDesign
+from catsim_lab.engine.record import Record
+from catsim_lab.engine.scenario import Scenario
+from catsim_lab.engine.simulation import Events
+from catsim_lab.errors import InputError
+from catsim_lab.irt.parameters import widened
+from catsim_lab.irt.pool import Pool
+from catsim_lab.program.opening import DAY, Every
+from catsim_lab.program.parts import Part
+
+if TYPE_CHECKING:
+    from catsim_lab.program.centre import Centre
+
+
+def _refuse_fixed(scenario: Scenario) -> None:
+    if isinstance(scenario.design, FixedDesign):
+        raise InputError("forms and panels are fixed, so their items cannot change. Use an adaptive test.")
+
+
+class Renewal(Part):
+    """Calibrates each item of `test.pretest` once it has enough `answers`, and promotes it with those estimates.
+
+    The fit is marginal ML with the operational items fixed, and a free mean and SD of ability. An item that cannot be
+    estimated stays in pretesting, and is tried again with as many answers more.
+    """
+
+    answers: Annotated[int, Field(ge=20)] = 500
+    at_a_time: PositiveInt | None = None
+    """How many items are being pretested, in the pool's order. Default: all."""
+    promote: Literal["at_once", "to_replace"] = "at_once"
+    """With "to_replace", a calibrated item waits until one is retired."""
+    every_days: Every = 7.0
+
+    def check(self, scenario: Scenario) -> None:
+        _refuse_fixed(scenario)
+        if scenario.design.pretest is None:
+            raise InputError("there are no items to promote. Add test.pretest.")
+        Calibration().check(scenario.pool)
+
+    def run(self, centre: "Centre", name: str) -> Events:
+        inbox, untried = centre.inbox(), centre.snapshot.pretest.copy()
+        counts, needed, wanted = np.zeros(len(untried)), np.full(len(untried), self.answers), centre.usable.sum()
+        records: list[Record] = []
+        ready: list[int] = []
+        while True:
+            centre.share(pretest=untried & (untried.cumsum() <= (self.at_a_time or len(untried))))
+            yield centre.env.timeout(self.every_days * DAY)
+            for record in inbox.take():
+                records.append(record)
+                counts += np.bincount(record.pretests["items"].ravel() + 1, minlength=len(counts) + 1)[1:]
+            if (due := untried & (counts >= needed)).any():
+                needed[due] = counts[due] + self.answers
+                done = self._calibrated(centre, name, _having(records, due), due, untried)
+                untried[done], ready = False, [*ready, *done]
+            records = _having(records, untried)
+            room = len(ready) if self.promote == "at_once" else max(0, wanted - centre.usable.sum())
+            centre.promote(np.array(ready[:room], np.intp), name)
+            ready = ready[room:]
+
+    def _calibrated(self, centre: "Centre", name: str, records: list[Record], due: Bools, untried: Bools) -> Ints:
+        """Publishes and logs the estimates of those `due` items that have good ones, and returns their rows."""
+        pool, sample = centre.snapshot.pool, Sample.of(Record.join(records), [])
+        used = (due | ~untried) & sample.answers.counts.any(axis=1)
+        sample = sample._replace(answers=sample.answers.of_items(used), pool=pool.take(used))
+        try:
+            fit = Calibration(anchors=pool.ids[used & ~untried].tolist()).fit(sample)
+            rows = pool.rows(fit.pool.ids)
+            good = due[rows] & ~fit.at_bound & (fit.pool.n_categories == pool.n_categories[rows]) & fit.converged
+        except InputError:
+            rows, good = np.empty(0, np.intp), np.empty(0, bool)
+        centre.log_items("not_calibrated", np.setdiff1d(np.flatnonzero(due), rows[good]), name)
+        if good.any():
+            centre.share(pool=_with_items(pool, rows[good], fit.pool.take(good)))
+            centre.log_items("calibration", rows[good], name, fit.pool.b[good])
+            centre.log.estimates += [(name, each) for each in _estimates(fit, good)]
+        return rows[good]
+
+
+def _having(records: list[Record], items: Bools) -> list[Record]:
+    """The tests that hold any of these pretest items."""
+    rows = [np.flatnonzero(np.append(items, False)[each.pretests["items"]].any(axis=1)) for each in records]
+    return [each.take(some) for each, some in zip(records, rows, strict=True) if len(some)]
+
+
+def _with_items(pool: Pool, rows: Ints, items: Pool) -> Pool:
+    a, c, steps = pool.a.copy(), pool.c.copy(), pool.steps.copy()
+    a[rows], c[rows], steps[rows] = items.a, items.c, widened(items.steps, steps.shape[1])
+    return pool.replace(a=a, c=c, steps=steps)
+
+
+def _estimates(fit: Fit, good: Bools) -> list[dict[str, Any]]:
+    ids = fit.pool.ids[good]
+    sets = [(rows, np.isin(rows["item"], ids)) for rows in fit.item_estimates]
+    return [rows | {key: rows[key][kept] for key in ("item", "estimate", "se")} for rows, kept in sets if kept.any()]
+
+
+class Rotation(Part):
+    """Parts of the pool take turns in being live: those with each value of a `column`, or so many random `pools`."""
+
+    every_days: Every
+    column: str | None = None
+    """The values come in sorted order. An item with a blank is always live."""
+    pools: Annotated[int, Field(ge=2, le=1_000)] | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.column is None) == (self.pools is None):
+            raise ValueError("give either `column` or `pools`")
+        return self
+
+    def turns(self, pool: Pool) -> Bools:
+        """Turn by item."""
+        if self.column is None:
+            return pool.keys.argsort().argsort() % (self.pools or 1) == np.arange(self.pools or 1)[:, None]
+        labels = pool.labels(self.column)
+        names = labels[np.unique(pool.column(self.column), return_index=True)[1]]
+        return (labels == names[names != ""][:, None]) | (labels == "")
+
+    def check(self, scenario: Scenario) -> None:
+        _refuse_fixed(scenario)
+        sizes = (self.turns(scenario.pool) & ~scenario.design.pretest_items(scenario.pool)).sum(axis=1)
+        if len(sizes) < 2 or sizes.min() < scenario.design.longest(scenario.pool):
+            raise InputError("it takes two or more pools, each with enough items for a test. Regroup the items.")
+
+    def run(self, centre: "Centre", name: str) -> Events:
+        turns = self.turns(centre.scenario.pool)
+        for turn in count():
+            yield from centre.until(turn * self.every_days * DAY)
+            centre.rotate(turns[turn % len(turns)], name, turn % len(turns) + 1)

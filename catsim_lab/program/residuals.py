@@ -1,0 +1,42 @@
+"""Residuals that are exactly standard normal while the models hold, in adaptive tests too.
+
+An estimate of theta leans towards the very answers that it is compared with. A draw from the posterior does not:
+with the answers, it has the same joint law as the true theta (Johnson, 2007). The same goes for speed. A score is
+made continuous by a uniform draw within its share of the distribution (Dunn and Smyth, 1996).
+"""
+
+import numpy as np
+
+from catsim_lab.arrays import Array, Floats, padded
+from catsim_lab.engine.draws import Draws
+from catsim_lab.engine.record import Record
+from catsim_lab.engine.scenario import Scenario
+from catsim_lab.irt.evidence import Evidence
+
+
+def residuals(record: Record, scenario: Scenario) -> dict[str, Array]:
+    """`items`, `scores` and, in a timed study, `times`, for each scored answer that was worked out.
+
+    Positive residuals are higher scores and shorter times than expected.
+    """
+    from scipy.special import ndtri
+
+    shown, pool, draws = record.shown(), record.pool, Draws(record.truth.keys, record.pool.keys)
+    worked = ~(shown.get("pretest", np.False_) | shown.get("rapid_guess", np.zeros(len(shown["items"]), bool)))
+    who, items, scores = (shown[name][worked] for name in ("examinee", "items", "scores"))
+    lengths, design = np.bincount(who, minlength=len(record)), scenario.design
+    answers = padded(items, lengths, 1), padded(scores, lengths, 1)
+    posterior = Evidence.of(pool, *answers, record.truth.attributes, design.longest(pool)).posterior(design.prior)
+    theta = posterior.nodes.theta[
+        (posterior.normalised().cumsum(axis=1)[:, :-1] < draws.uniform("monitor theta")[:, None]).sum(axis=1)
+    ]
+    chances, own = pool.probability(theta[who], items), (np.arange(len(items)), scores)
+    below = chances.cumsum(axis=1)[own] - chances[own] * draws[who].uniform("monitor score", items)
+    found = {"items": items, "scores": ndtri(below.clip(1e-12, 1 - 1e-12))}
+    if (timing := scenario.roster.examinees.timing) is not None:
+        seconds, (mean, sd) = shown["seconds"][worked], scenario.roster.examinees.theta_scale
+        clues: Floats = np.array([np.bincount(who, each, len(record)) for each in timing.clues(pool, items, seconds)])
+        centre, variance = timing.speed_posterior(clues, (theta - mean) / sd)
+        speed, times = centre + np.sqrt(variance) * draws.normal("monitor speed"), timing.items(pool)
+        found["times"] = (times.centre[items] - speed[who] - np.log(seconds)) / times.sd[items]
+    return found
