@@ -2,6 +2,7 @@
 
 from catsim_lab.analysis.analyses import Analysis, Sample
 from catsim_lab.analysis.calibration import calibrate
+from catsim_lab.analysis.dif import DifResult, dif
 from catsim_lab.analysis.fit import Fit
 from catsim_lab.analysis.linking import link
 from catsim_lab.assembly.assembled import Assembled
@@ -39,6 +40,7 @@ __all__ = [
     "Cohort",
     "ComponentError",
     "ContentRule",
+    "DifResult",
     "Encounter",
     "Estimate",
     "Estimator",
@@ -63,6 +65,7 @@ __all__ = [
     "assemble_panels",
     "calibrate",
     "check_contract",
+    "dif",
     "evaluate_mst",
     "generate_pool",
     "generate_responses",

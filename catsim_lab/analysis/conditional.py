@@ -5,12 +5,11 @@ worked out at the theta where that score is likeliest, by inverting the sum's ch
 a few roots of unity. Nothing is small there, which keeps it stable for hundreds of items.
 """
 
-from collections.abc import Iterator
-from itertools import chain, cycle, pairwise
-
 import numpy as np
 
 from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.newton import Summit, newton
+from catsim_lab.analysis.score_groups import ScoreGroups
 from catsim_lab.analysis.screening import is_extreme
 from catsim_lab.analysis.solution import Solution, row_blocks, scored
 from catsim_lab.analysis.space import STEPS, Space
@@ -18,38 +17,21 @@ from catsim_lab.arrays import Floats, Ints
 from catsim_lab.irt.estimators import WLE
 from catsim_lab.irt.pool import Pool
 
-_CELLS_AT_ONCE = 2_000_000
-_SHARED_FROM = 6
 
-
-class Conditional:
+class Conditional(ScoreGroups):
     def __init__(self, answers: Answers, space: Space) -> None:
-        self.answers, self.space, tops = answers, space, space.real.sum(axis=1)
-        used = answers.where(~is_extreme(answers, tops)[answers.examinee])
-        items, scores = (part[used.lengths > 0] for part in used.padded())
-        rows = np.ascontiguousarray(np.column_stack([np.sort(items, axis=1), scores.clip(0).sum(axis=1)]), np.int32)
-        _, first, self.count = np.unique(rows.view(f"V{4 * rows.shape[1]}"), return_index=True, return_counts=True)
-        self.items, self.total = rows[first, :-1].astype(np.intp), rows[first, -1]
-        counts = np.zeros((space.items, space.width - 1))
-        np.add.at(counts, (used.item, used.score), 1)
-        self.reached = counts[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        self.answers, tops = answers, space.real.sum(axis=1)
+        super().__init__(answers.where(~is_extreme(answers, tops)[answers.examinee]), space)
+        location = np.zeros(space.base.shape)
+        location[: space.items, STEPS] = space.real / tops[:, None] / space.items
+        # Without anchors the origin is free. A penalty on the mean location sets it, and costs no likelihood.
+        self.centre = (space.matrix.T @ location.ravel()) * (not space.sets_origin)
+        self.weight = float(self.count.sum() * space.items)
         # By Hoeffding's bound, sums this far away, which the roots cannot tell apart, have chances under 1e-14.
         tops = np.where(self.items < 0, 0, tops[self.items])
         least = max(7, int(min(tops.sum(axis=1).max(), 4 * np.sqrt((tops**2).sum(axis=1).max()))) + 1)
         self.roots = next(size for size in range(least, 2 * least) if all(size % factor for factor in range(2, size)))
         self.theta = np.full(len(self.total), space.options.scale[0])
-
-    def _slabs(self) -> Iterator[tuple[slice, int]]:
-        """Rows, and how many of them in turn have one set of items: all, or 1."""
-        size = self.items.shape[1] * (self.space.width - 2)
-        starts = np.flatnonzero(np.append(True, (self.items[1:] != self.items[:-1]).any(axis=1))).tolist()
-        runs = [run for run in pairwise([*starts, len(self.total)]) if run[1] - run[0] >= _SHARED_FROM]
-        edges = [0, *chain(*runs), len(self.total)]
-        for shared, (first, last) in zip(cycle((False, True)), pairwise(edges)):
-            step = max(1, _CELLS_AT_ONCE // (size * (2 * self.roots if shared else max(size, self.roots))))
-            for start in range(first, last, step):
-                stop = min(start + step, last)
-                yield slice(start, stop), stop - start if shared else 1
 
     def _centred(self, pool: Pool, rows: slice) -> Floats:
         """The probabilities at the theta where each expected sum is about the observed one."""
@@ -73,7 +55,7 @@ class Conditional:
             np.zeros(table.size),
             np.zeros(table.size**2),
         )
-        for rows, alike in self._slabs():
+        for rows, alike in self.slabs(self.roots):
             probability, items, count = self._centred(pool, rows), self.items[rows], self.count[rows]
             waves = np.exp(np.arange(pool.most_categories)[:, None] * roots)
             # In a long test most roots add nothing, even with the two items that damp them most left out.
@@ -117,35 +99,31 @@ class Conditional:
             space.D**2 * space.matrix.T @ information.reshape(table.size, -1) @ space.matrix,
         )
 
+    def _curvature(self, information: Floats) -> Floats:
+        return information + self.weight * np.outer(self.centre, self.centre) + 1e-9 * np.eye(len(information))
+
+    def climb(self, x: Floats) -> Summit:
+        space, options = self.space, self.space.options
+
+        def step_at(x: Floats, gradient: Floats, information: Floats) -> Floats:
+            pull = self.weight * self.centre * (options.scale[0] - self.centre @ x)
+            return np.linalg.solve(self._curvature(information), gradient + pull)
+
+        bounds = space.low, space.high
+        return newton(self.evaluate, x, bounds, options.tolerance or 1e-5, options.max_iterations, step_at)
+
+    def covariance(self, information: Floats) -> Floats:
+        """That of the free parameters, with their origin held."""
+        spread = np.linalg.inv(self._curvature(information))
+        return spread @ information @ spread
+
     def fit(self) -> Solution:
-        space, options, x = self.space, self.space.options, self.space.first
-        location = np.zeros(space.base.shape)
-        location[: space.items, STEPS] = space.real / space.real.sum(axis=1, keepdims=True) / space.items
-        # Without anchors the origin is free. A penalty on the mean location sets it, and costs no likelihood.
-        centre, weight = (
-            (space.matrix.T @ location.ravel()) * (not space.sets_origin),
-            float(self.count.sum() * space.items),
-        )
-        (value, gradient, information), converged, spent = self.evaluate(x), False, 1
-        while spent < options.max_iterations:
-            curvature = information + weight * np.outer(centre, centre) + 1e-9 * np.eye(len(x))
-            step = np.linalg.solve(curvature, gradient + weight * centre * (options.scale[0] - centre @ x))
-            if converged := bool(np.abs(step).max(initial=0) < (options.tolerance or 1e-5)):
-                break
-            for power in range(12):
-                trial = (x + step / max(1, np.abs(step).max() / 2) / 2**power).clip(space.low, space.high)
-                if (found := self.evaluate(trial))[0] >= value - 1e-9 * abs(value):
-                    break
-            if np.abs(trial - x).max() < 1e-9 or space.at_bound(trial).any():
-                break
-            x, (value, gradient, information), spent = trial, found, spent + 1
+        space = self.space
+        x, value, information, converged, spent = self.climb(space.first)
         table = space.table(x)
 
         def covariance() -> Floats:
-            spread = np.linalg.inv(information + weight * np.outer(centre, centre) + 1e-9 * np.eye(len(x)))
-            return row_blocks(space, space.matrix, spread @ information @ spread)
+            return row_blocks(space, space.matrix, self.covariance(information))
 
-        theta, se, _ = scored(self.answers, space.pool(table), WLE(bounds=options.around_scale(12)))
-        return Solution(
-            x, table, float(value), len(x) - (not space.sets_origin), converged, spent, theta, se, covariance
-        )
+        theta, se, _ = scored(self.answers, space.pool(table), WLE(bounds=space.options.around_scale(12)))
+        return Solution(x, table, value, len(x) - (not space.sets_origin), converged, spent, theta, se, covariance)

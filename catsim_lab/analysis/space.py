@@ -132,6 +132,12 @@ class Space:
     def table(self, x: Floats) -> Floats:
         return self.base + (self.matrix @ x).reshape(self.base.shape)
 
+    @cached_property
+    def step_matrix(self) -> Floats:
+        """The rows of `matrix` for the steps, item after item."""
+        cells = self.matrix.toarray().reshape(*self.base.shape, -1)
+        return cells[: self.items, STEPS].reshape(self.real.size, -1)
+
     def sizes(self, step: Floats) -> Floats:
         """How far a step moves each cell of the table, were ability in units of its SD."""
         cells = np.abs(self.matrix @ step).reshape(self.base.shape) / self.unit

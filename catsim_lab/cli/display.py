@@ -30,7 +30,7 @@ _NOTEWORTHY: tuple[str, ...] = (
 _NOTEWORTHY += ("share_at_bound", "share_relaxed", "share_unscored", "stopped_by_no_items", "failed_replications")
 
 
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int, whole: bool = False) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int, whole: bool = False) -> None:
     """Columns past the first `labels` are figures. They go into as many tables as the terminal's width needs."""
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
     shown = [[_printable(cell) for cell in row] for row in (header, *(rows if whole else rows[:_MOST_ROWS]))]
@@ -80,7 +80,7 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
             "share",
             "exposure",
             "convergence_rate",
-            *(("correlation", "coverage") if by == "analysis" else ()),
+            *(("power", "false_alarm_rate", "correlation", "coverage") if by == "analysis" else ()),
             *_HEADLINE,
             *_NOTEWORTHY,
         )
@@ -95,7 +95,7 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
     labels = [*(name.removeprefix("test.") for name in manifest.factors), *([by] if by else [])]
     rows = [[*levels[key[0]], *key[1:], *(found.get(name, "") for name in wanted)] for key, found in cells.items()]
     if wanted:
-        _print_table([*labels, *wanted], rows, len(labels), whole=bool(metrics or by))
+        print_table([*labels, *wanted], rows, len(labels), whole=bool(metrics or by))
     if not by and any(each.routes for each in manifest.conditions):
         print("For route shares and module exposure, give `catsim-lab summary` the option --by route or --by module.")
     if not by and "analysis" in results.metrics.breakdowns["by"]:
@@ -137,7 +137,7 @@ def show_plan(study: "Study") -> None:
     seconds, size = study.forecast()
     outlines = [condition.outline for condition in study.conditions]
     rows = [[each.condition, f"{each.pool_size:,}", f"{each.size:,}", f"{each.replications:,}"] for each in outlines]
-    _print_table(["condition", "pool items", "examinees", "replications"], rows, 1, whole=len(rows) <= 1_000)
+    print_table(["condition", "pool items", "examinees", "replications"], rows, 1, whole=len(rows) <= 1_000)
     total = sum(each.examinees for each in outlines)
     print(f"The study is valid: {len(outlines):,} condition{'s' * (len(outlines) > 1)}, {total:,} tests.")
     disk = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 0.1):,.1f} MB"

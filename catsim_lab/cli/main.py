@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import catsim_lab
-from catsim_lab.cli import calibration
+from catsim_lab.cli import calibration, dif
 from catsim_lab.cli.arguments import IdColumn, ResponsesFile
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report, listing
 
@@ -185,7 +185,7 @@ def score(
     print(score_file(responses, read_pool(pool, D=D, format=format, model=model), estimator, id, out))
 
 
-for command in (calibration.calibrate,):
+for command in (calibration.calibrate, dif.dif):
     app.command()(command)
 
 

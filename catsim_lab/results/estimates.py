@@ -61,6 +61,8 @@ def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Sectio
         "coverage": SHARE,
         "mean_estimate": MEAN,
         "rejection_rate": SHARE,
+        "power": SHARE,
+        "false_alarm_rate": SHARE,
     }
     sums: dict[str, dict[str, Floats]] = {}
     fits: dict[str, Floats] = {}
@@ -87,9 +89,9 @@ def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Sectio
                 np.where(np.isnan(p), np.nan, p < 0.05),
             )
             level = sums.setdefault(f"{names[pair // len(parameters)]} {parameters[pair % len(parameters)]}", {})
-            for metric, values in zip(
-                statistics, ([error], [error], [true, estimate], [covered], [estimate], [rejected]), strict=True
-            ):
+            power, alarms = (np.where(which, rejected, np.nan) for which in (np.abs(true) > 0, true == 0))
+            inputs = [error], [error], [true, estimate], [covered], [estimate], [rejected], [power], [alarms]
+            for metric, values in zip(statistics, inputs, strict=True):
                 known = ~np.isnan(np.sum(values, axis=0))
                 terms = statistics[metric].terms(*(part[known] for part in values))
                 level[metric] = level.get(metric, 0) + np.transpose(

@@ -1,0 +1,88 @@
+"""Methods that give each group its own item parameters. The anchors' mean location is each group's origin."""
+
+import numpy as np
+
+from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.dif.pair import Columns, Method, NotComparableError, alike, by_group, normal_test
+from catsim_lab.analysis.options import Options
+from catsim_lab.analysis.screening import categories_of, is_extreme, unestimable
+from catsim_lab.analysis.solution import scored
+from catsim_lab.analysis.space import Space
+from catsim_lab.arrays import Bools, Floats
+from catsim_lab.irt.estimators import WLE
+from catsim_lab.irt.pool import Pool
+
+
+def screened(answers: Answers, model: str, conditional: bool) -> tuple[Answers, Space, dict[str, str]]:
+    """The answers to the items that can be compared, their parameters, and the reasons against the others.
+
+    Conditional ML needs every score in every group, among the examinees whose sum is not extreme.
+    """
+    reasons, found = dict[str, str](), alike(answers)
+    while True:
+        reasons |= found
+        answers = answers.of_items(~np.isin(answers.item_ids, list(found)))
+        if len(answers.item_ids) < 2:
+            raise NotComparableError("under two items can be compared", reasons)
+        models, found = np.full(len(answers.item_ids), model), {}
+        if not answers.counts[:, 0].any():
+            raise NotComparableError("nobody in these groups has the score 0", reasons)
+        categories = categories_of(answers, models, None)
+        for part in by_group(answers) if conditional else [answers]:
+            place = f"in the group '{part.groups[0]}', apart from extreme sums, " * conditional
+            used = part.where(~is_extreme(part, categories - 1)[part.examinee]) if conditional else part
+            faults = unestimable(used, models, categories, np.zeros(len(models), bool))
+            found = {item: place + fault for item, fault in faults.items()} | found
+        if not found:
+            return answers, Space(answers, models, categories, 1.0, Options(method="cml"), None), reasons
+
+
+def centred_variance(covariance: Floats, weights: Floats) -> Floats:
+    """The variance of each value less the weighted sum of all."""
+    shared = covariance @ weights
+    return covariance.diagonal() - 2 * shared + weights @ shared
+
+
+class Calibrated(Method):
+    """A subclass sets `steps` (group by usable item by step) and the `covariance` of the locations' differences."""
+
+    steps: Floats
+    covariance: Floats
+
+    def __init__(self, answers: Answers, model: str, conditional: bool) -> None:
+        super().__init__(answers)
+        self.used, self.space, self.reasons = screened(answers, model, conditional)
+        self.usable = np.isin(answers.item_ids, self.used.item_ids)
+        self.shares = self.space.real / self.space.real.sum(axis=1, keepdims=True)
+
+    def weights(self, anchors: Bools) -> Floats:
+        return anchors[self.usable] / anchors[self.usable].sum()
+
+    def centred(self, anchors: Bools) -> Floats:
+        origins = (self.steps * self.shares).sum(axis=2) @ self.weights(anchors)
+        return self.steps - origins[:, None, None]
+
+    def columns(self, anchors: Bools) -> Columns:
+        """A row per usable item."""
+        reference, focal = (self.centred(anchors) * self.shares).sum(axis=2)
+        test = normal_test(focal - reference, centred_variance(self.covariance, self.weights(anchors)))
+        return test | {"b_reference": reference, "b_focal": focal}
+
+    def contrast(self, anchors: Bools) -> Columns:
+        rows = np.where(self.usable, self.usable.cumsum() - 1, -1)
+        found = {name: np.append(values, np.nan)[rows] for name, values in self.columns(anchors).items()}
+        reasons = np.array([self.reasons.get(item, "") for item in self.answers.item_ids.tolist()], object)
+        reasons[self.usable & np.isnan(found["se"])] = "the fit gives no standard error"
+        if (anchors & self.usable).sum() == 1:
+            reasons[anchors & self.usable] = "it is the only anchor"
+        return found | {"reason": reasons}
+
+    def pool(self, steps: Floats) -> Pool:
+        return Pool(D=1, model="pcm", steps=np.where(self.space.real, steps, np.nan), ids=self.space.ids)
+
+    def pools(self, anchors: Bools) -> list[Pool]:
+        return [self.pool(steps) for steps in self.centred(anchors)]
+
+    def abilities(self, anchors: Bools, item: int) -> Floats:
+        each = [scored(self.used, pool, WLE(bounds=(-12, 12))).theta for pool in self.pools(anchors)]
+        return np.choose(self.used.group.clip(0), each)

@@ -1,0 +1,82 @@
+"""What every method shares: two groups' answers, and the items in which they cannot be compared."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.analysis.answers import Answers
+from catsim_lab.arrays import Array, Bools, Floats
+from catsim_lab.irt.pool import Pool
+
+Columns = dict[str, Array]
+
+
+def of_groups(answers: Answers, names: Sequence[str]) -> Answers:
+    """These groups, numbered in this order. Other examinees keep their rows, without answers."""
+    group = np.array([names.index(name) if name in names else -1 for name in answers.groups])[answers.group]
+    return replace(answers.where(group[answers.examinee] >= 0), group=group, groups=list(names))
+
+
+def by_group(answers: Answers) -> list[Answers]:
+    return [of_groups(answers, [name]) for name in answers.groups]
+
+
+def alike(answers: Answers) -> dict[str, str]:
+    """By id, the reason, for each item in which some group has one score or none."""
+    found = {}
+    for part in reversed(by_group(answers)):
+        for item in np.flatnonzero((part.counts > 0).sum(axis=1) < 2):
+            counts, name = part.counts[item], part.groups[0]
+            found[str(answers.item_ids[item])] = (
+                f"everyone in the group '{name}' has the score {counts.argmax()}"
+                if counts.any()
+                else f"nobody in the group '{name}' answered it"
+            )
+    return found
+
+
+def normal_test(difference: Floats, variance: Floats) -> Columns:
+    """The two-sided z test. It is blank where the variance is nothing but rounding."""
+    from scipy.special import ndtr
+
+    se = np.sqrt(np.where(variance > 1e-12, variance, np.nan))
+    return {"difference": difference, "se": se, "z": difference / se, "p": 2 * ndtr(-np.abs(difference / se))}
+
+
+class NotComparableError(Exception):
+    """Two groups' answers do not allow the method at all. `reasons` holds those of single items."""
+
+    def __init__(self, message: str, reasons: dict[str, str]) -> None:
+        super().__init__(message)
+        self.reasons = reasons
+
+
+class Method:
+    """A method, applied to a reference group (0) and a focal group (1).
+
+    `usable` marks the items that can be anchors, and `figures` holds what it finds about the whole test.
+    """
+
+    usable: Bools
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self.converged = answers, True
+        self.figures: dict[str, Any] = {}
+
+    def contrast(self, anchors: Bools) -> Columns:
+        """A row per item: `difference`, `se`, `z`, `p`, the `reason` for any blank, and columns of its own."""
+        raise NotImplementedError
+
+    def abilities(self, anchors: Bools, item: int) -> Floats:
+        """Each examinee's place on the scale that the groups share."""
+        raise NotImplementedError
+
+    def pools(self, anchors: Bools) -> list[Pool]:
+        """Each group's items on that scale, if the method calibrates them."""
+        return []
+
+    def thresholds(self, anchors: Bools) -> Columns:
+        """A row per threshold, if the method compares them."""
+        return {}

@@ -1,0 +1,39 @@
+"""Taking flagged items out of the anchors until the flags repeat."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from catsim_lab.arrays import Bools
+
+MOST_ROUNDS = 50
+
+
+class Purified(NamedTuple):
+    anchors: Bools
+    rounds: int
+    outcome: Literal["settled", "cycled", "exhausted", "unfinished"]
+
+
+REMARKS = {
+    "cycled": "Purification cycled. The anchors are the items that no round of the cycle flagged, if there are any.",
+    "exhausted": "Purification flagged every anchor, and stopped a round earlier. Name anchors that you trust.",
+    "unfinished": f"Purification had not settled after {MOST_ROUNDS} rounds. The last round's anchors are used.",
+}
+
+
+def purified(flags: Callable[[Bools], Bools], candidates: Bools) -> Purified:
+    """`flags` tests all items against some anchors. An item that is no longer flagged becomes an anchor again."""
+    tried = [candidates]
+    while len(tried) <= MOST_ROUNDS:
+        anchors = candidates & ~flags(tried[-1])
+        if not anchors.any():
+            return Purified(tried[-1], len(tried), "exhausted")
+        for place, earlier in enumerate(tried):
+            if (earlier == anchors).all():
+                steady = np.logical_and.reduce(tried[place:])
+                outcome: Literal["settled", "cycled"] = "settled" if place == len(tried) - 1 else "cycled"
+                return Purified(steady if steady.any() else tried[-1], len(tried), outcome)
+        tried.append(anchors)
+    return Purified(tried[-1], MOST_ROUNDS, "unfinished")

@@ -1,0 +1,146 @@
+"""DIF in recorded answers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from catsim_lab.analysis.answers import Answers, read_answers
+from catsim_lab.analysis.dif.comparison import compare_groups, is_complete, model_of
+from catsim_lab.analysis.dif.matching import Match, common_pool, estimated_theta, summed_score
+from catsim_lab.analysis.dif.options import DifOptions
+from catsim_lab.analysis.dif.pair import of_groups
+from catsim_lab.analysis.dif.result import DifResult
+from catsim_lab.analysis.screening import categories_of
+from catsim_lab.arrays import Bools, Floats
+from catsim_lab.errors import InputError, located, suggestion
+from catsim_lab.irt.responses import ALWAYS_ATTRIBUTES, ID_COLUMNS
+from catsim_lab.settings import explained, listed
+from catsim_lab.tables import Table, as_table
+from catsim_lab.tables.numerals import number
+
+MOST_GROUPS = 30
+_ESTIMATED = ("score", "theta")
+
+
+def dif(
+    responses: Any,
+    group: Any,
+    method: str = "wald",
+    *,
+    id: str | None = None,
+    ignore: Sequence[str] = (),
+    lowest_score: int = 0,
+    anchors: Any = None,
+    items: Any = None,
+    match: Any = None,
+    **options: Any,
+) -> DifResult:
+    """Tests a wide or long table, or a matrix, for DIF. `group` is a column, or a label per examinee.
+
+    `anchors` are the ids that set the common scale, and `items` those that get rows; both default to all.
+    For mh and logistic, `match` is a column, a value per examinee, "score" or "theta". Further keywords
+    are those of `DifOptions`.
+    """
+    with explained("dif"):
+        settings = DifOptions.model_validate(options | {"method": method})
+    source, place, ignore, column = responses, "dif", listed(ignore), None
+    if not isinstance(responses, np.ndarray | list):
+        expect = [name for name in (id, group, "examinee", "item", "score") if isinstance(name, str)]
+        source = as_table(responses, name="the responses", expect=expect)
+        place, is_long = source.source, source.find("item") is not None
+        if isinstance(match, str) and match != "score" and (match != "theta" or source.find(match)):
+            ignore, column = [*ignore, match], source.require(match)
+        if not is_long:
+            _check_wide(source, id, group, ignore)
+    elif id or ignore or isinstance(group, str) or (isinstance(match, str) and match not in _ESTIMATED):
+        raise InputError("dif: a matrix has no named columns. Give `group` and `match` a value per examinee.")
+    answers = read_answers(source, id=id, group=group, ignore=ignore)
+    if column is not None:
+        match = _per_examinee(source, column, id, answers)
+    with located(place):
+        if lowest_score > answers.score.min(initial=lowest_score):
+            raise InputError(f"there are scores below {lowest_score}. Correct the lowest score.")
+        answers = _in_order(replace(answers, score=answers.score - lowest_score))
+        if len(settings.pairs(answers.groups)) > MOST_GROUPS * (MOST_GROUPS - 1) // 2:
+            raise InputError(f"there are {len(answers.groups):,} groups. Merge them, or name the reference and focal.")
+        categories_of(answers, np.full(len(answers.item_ids), model_of(answers, settings)), None)
+        chosen = _chosen(answers, anchors, "anchors"), _chosen(answers, items, "items")
+        return compare_groups(answers, settings, *chosen, *_matching(answers, settings, match, anchors is not None))
+
+
+def _check_wide(table: Table, id: str | None, group: Any, ignore: Sequence[str]) -> None:
+    others = {table.require(id) if id else table.find(*ID_COLUMNS), "", *map(table.require, ignore)}
+    if isinstance(group, str):
+        others.add(column := table.require(group))
+        labels = table.values(column)
+        if (blank := np.isnan(labels) if labels.dtype.kind == "f" else labels == "").any():
+            raise InputError(
+                f"{table.place(int(blank.argmax()), column)}: the group is blank. Fill it in or remove the row."
+            )
+    for column in (name for name in table.columns if name not in others and name.lower() not in ALWAYS_ATTRIBUTES):
+        head = table.text(column)[:100].tolist()
+        if len(set(head)) == len(head) >= 8:
+            raise InputError(
+                f"{table.place(column=column)} differs in every row, so it is no item. Name it with --id or --ignore."
+            )
+
+
+def _per_examinee(table: Table, column: str, id: str | None, answers: Answers) -> Floats:
+    values = table.numbers(column)
+    if table.find("item") is None:
+        return values
+    rows = {name: row for row, name in enumerate(answers.examinee_ids.tolist())}
+    people = table.text(table.require(id) if id else table.require(*ID_COLUMNS))
+    who, filled = np.array([rows[name] for name in people.tolist()]), ~np.isnan(values)
+    own = np.full(len(answers), np.nan)
+    own[who[filled]] = values[filled]
+    for row in np.flatnonzero(filled & (values != own[who])):
+        raise InputError(f"{table.place(int(row), column)}: '{people[row]}' has several values. Give each person one.")
+    return own
+
+
+def _in_order(answers: Answers) -> Answers:
+    """Groups that are all numbers are sorted as numbers."""
+    values = {name: value for name in answers.groups if (value := number(name)) is not None and value == value}
+    return of_groups(answers, sorted(values, key=values.__getitem__)) if len(values) == len(answers.groups) else answers
+
+
+def _chosen(answers: Answers, ids: Any, setting: str) -> Bools:
+    known = answers.item_ids.tolist()
+    names = known if ids is None else [str(name) for name in listed(ids)]
+    if not names:
+        raise InputError(f"`{setting}` is empty. Name an item, or leave it out.")
+    for name in sorted(set(names) - set(known)):
+        raise InputError(f"{setting}: there is no item '{name}'. {suggestion(name, known)}")
+    return np.isin(known, names)
+
+
+def _matching(answers: Answers, options: DifOptions, match: Any, anchored: bool) -> tuple[Match, list[str]]:
+    """What to match on, and what the reader must know about it."""
+    complete = is_complete(answers)
+    if match is None and options.matches:
+        match = "score" if complete else "theta"
+    options.check_match(match if match is None or isinstance(match, str) else "values")
+    if match is None:
+        caution = (
+            "Examinees answered different items. If the items depended on their answers, as in an adaptive or "
+            "multistage test, conditional ML is biased: use the method interaction, mh or logistic."
+        )
+        return summed_score, [caution] * (not complete and options.method != "interaction")
+    if isinstance(match, str):
+        if match == "score" and not complete:
+            raise InputError("examinees answered different items, so their sums do not compare. Match on theta.")
+        if match == "score":
+            return summed_score, []
+        model = model_of(answers, options)
+        return estimated_theta(common_pool(answers, model)), [f"Matched on theta, from one {model} calibration."]
+    if anchored or options.purify:
+        raise InputError("anchors and purification cannot change a given match. Remove them, or `match`.")
+    values = np.asarray(match)
+    if values.shape != (len(answers),) or values.dtype.kind not in "iuf" or not np.isfinite(values).any():
+        raise InputError(f"`match` needs a number for each of the {len(answers):,} examinees. Give them.")
+    values = np.where(np.isfinite(values), values, np.nan)
+    missing = int(np.isnan(values).sum())
+    return lambda _: values, [f"Left out, as they have no value to match on: {missing:,} examinees."] * bool(missing)

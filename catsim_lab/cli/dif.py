@@ -1,0 +1,101 @@
+"""The `dif` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from catsim_lab.cli.arguments import IdColumn, Ignored, LowestScore, OutFolder, ResponsesFile, refuse_overwriting
+
+if TYPE_CHECKING:
+    from catsim_lab.analysis.dif import DifResult
+
+_PLOTS = ("dif_effects", "dif_locations", "dif_curves")
+
+
+def dif(
+    responses: ResponsesFile,
+    group: Annotated[str, typer.Option(metavar="COLUMN", help="The column of each examinee's group.")],
+    out: OutFolder,
+    method: Annotated[str, typer.Option(help="wald, t, interaction, mh or logistic.")] = "wald",
+    model: Annotated[
+        str | None, typer.Option(help="rasch, pcm or rsm. Default: rasch or pcm, as the scores are.")
+    ] = None,
+    id: IdColumn = None,
+    ignore: Ignored = None,
+    lowest_score: LowestScore = 0,
+    reference: Annotated[str | None, typer.Option(metavar="GROUP", help="Default: the first in sorted order.")] = None,
+    focal: Annotated[
+        list[str] | None, typer.Option(metavar="GROUP", help="Can be repeated. Default: the others.")
+    ] = None,
+    anchors: Annotated[
+        str | None, typer.Option(metavar="ID,ID", help="Items taken to have no DIF. Default: all.")
+    ] = None,
+    purify: Annotated[bool, typer.Option("--purify", help="Take flagged items out of the anchors.")] = False,
+    items: Annotated[str | None, typer.Option(metavar="ID,ID", help="The items to report. Default: all.")] = None,
+    correction: Annotated[str, typer.Option(help="none, bonferroni, holm or fdr.")] = "none",
+    alpha: Annotated[float, typer.Option(help="A lower corrected p flags an item.")] = 0.05,
+    match: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For mh and logistic: a column of abilities, score or theta.")
+    ] = None,
+    strata: Annotated[int | None, typer.Option(help="For mh on theta or a column. Default: 20.")] = None,
+    plots: Annotated[bool, typer.Option("--plots", help="Also write pictures.")] = False,
+) -> None:
+    """Test items for differential functioning between groups."""
+    from catsim_lab.analysis.dif import dif
+    from catsim_lab.analysis.dif.result import FILES
+
+    pictures = sorted(file for name in _PLOTS for end in (".png", "_[0-9]*.png") for file in out.glob(name + end))
+    refuse_overwriting(out, [*FILES, *(file.name for file in pictures)], "dif.json", (responses,))
+    given: dict[str, Any] = {"model": model, "reference": reference, "focal": focal, "strata": strata, "match": match}
+    for name, ids in {"anchors": anchors, "items": items}.items():
+        given[name] = None if ids is None else [each.strip() for each in ids.split(",")]
+    given |= {"id": id, "ignore": ignore, "lowest_score": lowest_score}
+    given |= {"purify": purify, "correction": correction, "alpha": alpha}
+    result = dif(responses, group, method, **{name: value for name, value in given.items() if value is not None})
+    written = result.write(out)
+    # An earlier run's pictures would contradict these tables.
+    for file in pictures:
+        file.unlink()
+    written += _draw(result, out) if plots else []
+    _show(result)
+    print(f"Wrote {', '.join(written)} to {out}")
+    raise typer.Exit(0 if result.converged else 1)
+
+
+def _draw(result: "DifResult", out: Path) -> list[str]:
+    """With several pairs, each picture has its pair's number."""
+    from catsim_lab.report import plots
+
+    written = []
+    for number, each in enumerate(result.comparisons, 1):
+        for name in _PLOTS if each.method else ():
+            if name != "dif_locations" or not result.options.matches:
+                written.append(name + f"_{number}" * (len(result.comparisons) > 1) + ".png")
+                reference, focal = each.answers.groups
+                plots.save(getattr(plots, name)(result, reference=reference, focal=focal), out / written[-1])
+    return written
+
+
+def _show(result: "DifResult") -> None:
+    from catsim_lab.cli.display import print_table
+
+    found, options = result.columns, result.options
+    labels = ["item", "reference", "focal"]
+    figures = ["difference", "se", "z", "p", *["p_adjusted"] * (options.correction != "none")]
+    rows = [
+        [
+            *(str(found[name][row]) for name in labels),
+            *(f"{found[name][row]:.3f}".replace("nan", "") for name in figures),
+            str(found["category"][row]),
+            "yes" * bool(found["flagged"][row]),
+        ]
+        for row in range(len(found["item"]))
+    ]
+    print_table([*labels, *figures, "category", "flagged"], rows, len(labels))
+    print("Differences are in logits. A positive one means harder for the focal group.")
+    print(f"Flagged at {options.alpha:g}: {found['flagged'].sum():,} of {len(rows):,}.")
+    if result.andersen:
+        print("Andersen's test: chi-square {statistic:.2f} on {df} df, p = {p:.3f}.".format(**result.andersen))
+    for note in result.notes:
+        print(note)
