@@ -44,6 +44,10 @@ class Peer:
         """One job, on about `seconds` of work."""
         return fill(partial(self.run, job, grace + 10 * seconds), FEWEST_EXAMINEES, seconds)
 
+    def answer(self, job: Job, timeout: float) -> dict[str, float]:
+        """What the driver prints for a job that is no simulation."""
+        return json.loads(_last_line(self.driver, json.dumps(job), timeout))
+
     def run(self, job: Job, timeout: float, n: int) -> Measurement:
         line = _last_line(self.driver, json.dumps(job | {"n": n}), timeout)
         try:

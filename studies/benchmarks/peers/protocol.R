@@ -14,3 +14,8 @@ report <- function(used, errors, test_lengths) {
   # A progress bar may have left its line open.
   writeLines(c("", jsonlite::toJSON(result, auto_unbox = TRUE, digits = NA)))
 }
+
+report_fit <- function(used, log_likelihood) {
+  result <- list(cpu_seconds = used[["user.self"]] + used[["sys.self"]], log_likelihood = log_likelihood)
+  writeLines(c("", jsonlite::toJSON(result, auto_unbox = TRUE, digits = NA)))
+}
