@@ -13,9 +13,15 @@ from catsim_lab.analysis.score_groups import ScoreGroups
 from catsim_lab.analysis.screening import is_extreme
 from catsim_lab.analysis.solution import Solution, row_blocks, scored
 from catsim_lab.analysis.space import STEPS, Space
-from catsim_lab.arrays import Floats, Ints
+from catsim_lab.arrays import Array, Floats, Ints
 from catsim_lab.irt.estimators import WLE
 from catsim_lab.irt.pool import Pool
+
+
+def _transform(probability: Floats, waves: Array) -> Array:
+    """probability @ waves, as one product of real matrices."""
+    flat = probability.reshape(-1, len(waves)) @ waves.view(float)
+    return flat.view(complex).reshape(*probability.shape[:-1], -1)
 
 
 class Conditional(ScoreGroups):
@@ -58,32 +64,33 @@ class Conditional(ScoreGroups):
         for rows, alike in self.slabs(self.roots):
             probability, items, count = self._centred(pool, rows), self.items[rows], self.count[rows]
             waves = np.exp(np.arange(pool.most_categories)[:, None] * roots)
+            # The rows of one set of items lie side by side, so that they are added up inside the products.
+            by_set = np.ascontiguousarray(np.swapaxes(probability.reshape(-1, alike, *probability.shape[1:]), 1, 2))
+            whole = _transform(by_set, waves)
             # In a long test most roots add nothing, even with the two items that damp them most left out.
-            sizes = np.abs(probability @ waves) + 1e-300
-            kept = (np.log(sizes).sum(axis=1) - 2 * np.log(sizes.min(axis=1))).max(axis=0) > -36
-            angles, terms = roots[kept], probability[..., None] * waves.compress(kept, axis=1)
-            tails = terms[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
+            product, least = whole.prod(axis=1), (whole.real**2 + whole.imag**2).min(axis=1)
+            kept = (np.abs(product) >= 2e-16 * least).any(axis=(0, 1))
+            angles, waves, inverse = roots[kept], waves.compress(kept, axis=1), 1 / whole.compress(kept, axis=3)
             # Each root stands for its conjugate too.
-            kernel = (
-                tails[:, :, 0].prod(axis=1)
-                * np.exp(-self.total[rows, None] * angles)
-                * np.where(angles == 0, 1, 2)
-                / self.roots
-            )
-            chance = kernel.sum(axis=1).real
+            kernel = product[..., kept] * np.exp(-self.total[rows].reshape(-1, alike, 1) * angles)
+            kernel *= np.where(angles == 0, 1, 2) / self.roots
+            chance = kernel.sum(axis=2, keepdims=True).real
             value -= count @ (
-                np.log(chance) - np.log(probability[..., 0]).sum(axis=1) - space.D * self.theta[rows] * self.total[rows]
+                np.log(chance.ravel())
+                - np.log(probability[..., 0]).sum(axis=1)
+                - space.D * self.theta[rows] * self.total[rows]
             )
-            ratios = (tails[:, :, 1:] / tails[:, :, :1]).reshape(len(items), -1, len(angles))
-            weighted = ratios * (kernel / chance[:, None])[:, None]
-            mean = weighted.sum(axis=2).real
-            # The rows of one set of items are added up inside the products.
+            ratios = np.empty((*inverse.shape[:2], len(steps), *inverse.shape[2:]), complex)
+            for step in steps:
+                tail = _transform(by_set[..., step + 1 :], waves[step + 1 :])
+                np.multiply(tail, inverse, out=ratios[:, :, step])
+            ratios, count = ratios.reshape(len(ratios), -1, alike, len(angles)), count.reshape(-1, alike, 1)
+            weighted = ratios * (kernel * count / chance)[:, None]
+            counted = np.einsum("sprk->srp", weighted.real)
             left, right = (
-                np.swapaxes(part.view(float).reshape(-1, alike, *part.shape[1:2], 2 * len(angles)), 1, 2)
-                for part in (weighted.conj() * count[:, None, None], ratios)
+                part.view(float).reshape(*part.shape[:2], -1) for part in (np.conj(weighted, out=weighted), ratios)
             )
-            pairs = left.reshape(*left.shape[:2], -1) @ np.swapaxes(right.reshape(*right.shape[:2], -1), 1, 2)
-            each, counted = (part.reshape(len(pairs), alike, -1) for part in (mean, count[:, None] * mean))
+            pairs, each = left @ np.swapaxes(right, 1, 2), counted / count
             total = counted.sum(axis=1)
             # Two steps of one item are both reached when the higher is.
             own = np.arange(items.shape[1])[:, None, None] * len(steps)

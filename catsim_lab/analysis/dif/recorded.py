@@ -1,7 +1,6 @@
 """DIF in recorded answers."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,9 +59,7 @@ def dif(
     if column is not None:
         match = _per_examinee(source, column, id, answers)
     with located(place):
-        if lowest_score > answers.score.min(initial=lowest_score):
-            raise InputError(f"there are scores below {lowest_score}. Correct the lowest score.")
-        answers = _in_order(replace(answers, score=answers.score - lowest_score))
+        answers = _in_order(answers.from_score(lowest_score))
         if len(settings.pairs(answers.groups)) > MOST_GROUPS * (MOST_GROUPS - 1) // 2:
             raise InputError(f"there are {len(answers.groups):,} groups. Merge them, or name the reference and focal.")
         categories_of(answers, np.full(len(answers.item_ids), model_of(answers, settings)), None)
