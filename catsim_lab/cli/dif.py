@@ -1,5 +1,6 @@
 """The `dif` command."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from catsim_lab.analysis.dif import DifResult
 
 _PLOTS = ("dif_effects", "dif_locations", "dif_curves")
+_PICTURE = re.compile(rf"({'|'.join(_PLOTS)})(_\d+)?\.png")
 
 
 def dif(
@@ -45,7 +47,7 @@ def dif(
     from catsim_lab.analysis.dif import dif
     from catsim_lab.analysis.dif.result import FILES
 
-    pictures = sorted(file for name in _PLOTS for end in (".png", "_[0-9]*.png") for file in out.glob(name + end))
+    pictures = sorted(file for file in out.glob("*.png") if _PICTURE.fullmatch(file.name))
     refuse_overwriting(out, [*FILES, *(file.name for file in pictures)], "dif.json", (responses,))
     given: dict[str, Any] = {"model": model, "reference": reference, "focal": focal, "strata": strata, "match": match}
     for name, ids in {"anchors": anchors, "items": items}.items():

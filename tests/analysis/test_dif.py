@@ -211,6 +211,15 @@ def test_several_groups_are_compared_in_pairs_and_numbers_sort_as_numbers():
     assert len(cl.dif(data, "sex", "mh", reference=9).pairs) == 2
 
 
+def test_a_stray_label_is_pointed_out_and_spoils_no_other_pair():
+    data = generated()
+    data.loc[0, "sex"] = "typo"
+    result = cl.dif(data, "sex")
+    assert "'typo' (1)" in result.notes[0]
+    assert np.isnan(result.columns["p"]).tolist() == [False] * 8 + [True] * 16
+    assert all(result.columns["reason"][8:])
+
+
 def test_a_long_table_with_a_matching_column_equals_the_wide_one():
     data = generated(300).assign(examinee=range(300), theta=np.random.default_rng(1).normal(size=300))
     long = data.melt(["examinee", "sex", "theta"], var_name="item", value_name="score")
@@ -234,7 +243,9 @@ def test_incomplete_answers_are_matched_on_theta_and_conditional_ml_warns():
     ("columns", "options", "message"),
     [
         ({"student": range(100)}, {}, "'student' differs in every row.*--id"),
+        ({"remark": "checked"}, {}, "'remark' holds text.*--ignore"),
         ({"sex": "a"}, {}, "two groups"),
+        ({"sex": ["A"] + ["a", "b", "b"] * 33}, {}, "'A' and 'a' look like one"),
         ({"sex": ["a", ""] + ["b"] * 98}, {}, "row 2, column 'sex': the group is blank"),
         ({"i1": 2}, {"model": "rasch"}, "'i1' has the score 2"),
         ({}, {"focal": "c"}, "no group 'c'"),

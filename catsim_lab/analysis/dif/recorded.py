@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -60,8 +61,7 @@ def dif(
         match = _per_examinee(source, column, id, answers)
     with located(place):
         answers = _in_order(answers.from_score(lowest_score))
-        if len(settings.pairs(answers.groups)) > MOST_GROUPS * (MOST_GROUPS - 1) // 2:
-            raise InputError(f"there are {len(answers.groups):,} groups. Merge them, or name the reference and focal.")
+        _check_groups(answers, settings)
         categories_of(answers, np.full(len(answers.item_ids), model_of(answers, settings)), None)
         chosen = _chosen(answers, anchors, "anchors"), _chosen(answers, items, "items")
         return compare_groups(answers, settings, *chosen, *_matching(answers, settings, match, anchors is not None))
@@ -78,9 +78,21 @@ def _check_wide(table: Table, id: str | None, group: Any, ignore: Sequence[str])
             )
     for column in (name for name in table.columns if name not in others and name.lower() not in ALWAYS_ATTRIBUTES):
         head = table.text(column)[:100].tolist()
-        if len(set(head)) == len(head) >= 8:
+        is_text = {number(cell) for cell in head if cell} == {None}
+        if is_text or len(set(head)) == len(head) >= 8:
+            fault = "holds text" if is_text else "differs in every row"
+            raise InputError(f"{table.place(column=column)} {fault}, so it is no item. Name it with --id or --ignore.")
+
+
+def _check_groups(answers: Answers, options: DifOptions) -> None:
+    if len(options.pairs(answers.groups)) > MOST_GROUPS * (MOST_GROUPS - 1) // 2:
+        raise InputError(f"there are {len(answers.groups):,} groups. Merge them, or name the reference and focal.")
+    spellings: dict[str, str] = {}
+    for name in answers.groups if options.reference is None else ():
+        if (other := spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name:
             raise InputError(
-                f"{table.place(column=column)} differs in every row, so it is no item. Name it with --id or --ignore."
+                f"the groups '{other}' and '{name}' look like one. Spell it one way or, if they are two, "
+                "name the reference."
             )
 
 

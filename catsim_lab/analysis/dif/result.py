@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FILES = ("dif.csv", "dif.json", "thresholds.csv")
+_SMALL_GROUP = 20
 _FIRST = ("item", "difference", "se", "z", "p", "category", "reference", "focal", "p_adjusted", "flagged")
 
 
@@ -119,7 +120,13 @@ class DifResult:
     @property
     def notes(self) -> list[str]:
         """All that a reader must know."""
-        notes = list(self.remarks)
+        sizes = {
+            name: int(each.answers.lengths[each.answers.group == number].astype(bool).sum())
+            for each in self.comparisons
+            for number, name in enumerate(each.answers.groups)
+        }
+        small = [f"'{name}' ({size})" for name, size in sizes.items() if size < _SMALL_GROUP]
+        notes = self.remarks + [f"Too few examinees for a dependable test: {listing(small)}."] * bool(small)
         for each in self.comparisons:
             place = "'{1}' against '{0}': ".format(*each.answers.groups) * (len(self.comparisons) > 1)
             ids, reasons = each.answers.item_ids[self.shown], each.columns["reason"][self.shown]
