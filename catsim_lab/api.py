@@ -2,6 +2,7 @@
 
 from catsim_lab.analysis.analyses import Analysis, Sample
 from catsim_lab.analysis.calibration import calibrate
+from catsim_lab.analysis.dif import DifResult, dif
 from catsim_lab.analysis.fit import Fit
 from catsim_lab.analysis.irtree.fit import TreeFit
 from catsim_lab.analysis.irtree.fitting import fit_irtree
@@ -42,6 +43,7 @@ __all__ = [
     "Cohort",
     "ComponentError",
     "ContentRule",
+    "DifResult",
     "Encounter",
     "Estimate",
     "Estimator",
@@ -68,6 +70,7 @@ __all__ = [
     "assemble_panels",
     "calibrate",
     "check_contract",
+    "dif",
     "evaluate_mst",
     "fit_irtree",
     "generate_pool",

@@ -3,13 +3,14 @@
 import os
 import signal
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import catsim_lab
-from catsim_lab.cli import calibration, irtree
+from catsim_lab.cli import calibration, dif, irtree
 from catsim_lab.cli.arguments import IdColumn, ResponsesFile
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report, listing
 
@@ -185,7 +186,7 @@ def score(
     print(score_file(responses, read_pool(pool, D=D, format=format, model=model), estimator, id, out))
 
 
-for command in (calibration.calibrate, irtree.irtree):
+for command in (calibration.calibrate, irtree.irtree, dif.dif):
     app.command()(command)
 
 
@@ -195,6 +196,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A batch queue's polite kill then cleans up like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Users' labels may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="catsim-lab")
     except InputError as error:
