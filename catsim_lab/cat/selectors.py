@@ -35,6 +35,7 @@ class MaxInfo(Selector):
     def best(self, cohort: Cohort, allowed: Bools, k: int, within: Within | None) -> Ints:
         theta = cohort.theta if self.at is None else np.full(cohort.size, self.at)
         taken = cohort.step if np.may_share_memory(allowed, cohort.available) else 40 + 2 * cohort.step
+        taken += min(cohort.withheld, 20 + cohort.step)
         return most_informative(cohort.pool, theta, allowed, k, cohort.draws, within, taken)
 
     def footprint(self, pool: Pool) -> int:

@@ -57,6 +57,8 @@ class Cohort(Evidence):
         }
         if truth is not None and (may_get := truth.may_get).shape == self.available.shape:
             self._rows["available"] &= may_get
+        self.withheld = int((~snapshot.live).sum())
+        """How many of the pool's items are not live."""
         self._timing = timing
         self._rows |= {"elapsed": np.zeros(size), "clues": np.zeros((size, 2))} if timing else {}
 

@@ -25,7 +25,7 @@ from catsim_lab.program.rehearsal import Inbox, Rehearsal
 if TYPE_CHECKING:
     from catsim_lab.program.program import Program
 
-_FIRST_REHEARSAL = 32
+_FEWEST_REHEARSED = 16
 
 
 class Centre(Simulation):
@@ -43,7 +43,7 @@ class Centre(Simulation):
         self.ledger = Ledger(scenario.pool, program.opening, program.seats, days, bool(program.leaks))
         self._inboxes: list[Inbox] = []
         self._rehearsal: Rehearsal | None = None
-        self._returned = self.env.event()
+        self._returned, self._served = self.env.event(), 0
 
     # For processes
 
@@ -153,15 +153,16 @@ class Centre(Simulation):
             ahead = self._rehearsal
             if ahead is None or not (ahead.left and ahead.stands and ahead.snapshot is self.snapshot):
                 self._close(report)
-                # It looks further ahead while that pays.
-                size = _FIRST_REHEARSAL if ahead is None else int(len(ahead.starts) * (1.1 if ahead.left else 2)) + 1
-                ahead = self._rehearsal = self._rehearse(min(max(size, count), self._cohort_size))
+                # As many as the last snapshot served or, if this one has outlasted that guess, half as many again.
+                size = self._served // 2 if ahead and ahead.snapshot is self.snapshot else int(1.1 * self._served)
+                self._served *= bool(ahead and ahead.snapshot is self.snapshot)
+                ahead = self._rehearsal = self._rehearse(min(max(size, count, _FEWEST_REHEARSED), self._cohort_size))
             rows = range(len(ahead.starts), len(ahead.starts) + min(count, ahead.left))
             self.line.admit(len(rows), sum(row in ahead.visits.seen for row in rows) if ahead.visits.seen else 0)
             ahead.starts += [self.env.now] * len(rows)
             for row in rows:
                 self.env.timeout(ahead.durations[row], (ahead, row)).callbacks.append(self._finish)
-            count -= len(rows)
+            count, self._served = count - len(rows), self._served + len(rows)
 
     def _rehearse(self, size: int) -> Rehearsal:
         scenario, program, visits = self.scenario, self.program, self.line.upcoming(size)

@@ -90,8 +90,8 @@ def test_information_per_second():
 
 
 def test_a_shadow_test_fits_the_expected_time_into_the_time_left():
-    shadow = {"kind": "shadow", "within_time": True, "log": True}
-    plain, kept = (timed({"length": 8}, 25, time_limit_minutes=6, content=each) for each in ([], shadow))
+    shadow = {"kind": "shadow", "within_time": True, "spare_minutes": 1, "log": True}
+    plain, kept = (timed({"length": 8}, 40, time_limit_minutes=6, content=each) for each in ([], shadow))
     assert (kept.examinees["stop_reason"] == "time_limit").mean() < (
         plain.examinees["stop_reason"] == "time_limit"
     ).mean() - 0.2
@@ -105,7 +105,7 @@ def test_a_shadow_test_fits_the_expected_time_into_the_time_left():
                 variance * sum(np.log(median[item] / taken) for item, taken in done[["item", "seconds"]].values) / 0.25
             )
             rest = sum(median[item] for item in set(plan) - set(done["item"])) * np.exp(0.125 + variance / 2 - speed)
-            assert rest <= 360 - done["seconds"].sum() + 0.1
+            assert rest <= 300 - done["seconds"].sum() + 0.1
     assert (kept.examinees["relaxed"] == 0).sum() > 5
 
 
