@@ -83,7 +83,7 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
             "exposure",
             *(("pass_rate", "live_items") if by == "period" else ()),
             "convergence_rate",
-            *(("power", "false_alarm_rate", "correlation", "coverage") if by == "analysis" else ()),
+            *(("power", "false_alarm_rate", "mean_estimate", "correlation", "coverage") if by == "analysis" else ()),
             *_HEADLINE,
             *_NOTEWORTHY,
         )

@@ -7,6 +7,7 @@ thrown away. Nothing is seen of a test until it has finished on the clock.
 
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import simpy
@@ -25,10 +26,11 @@ class Rehearsal:
     """`starts` holds the start of each test that has begun, and `number` counts the rehearsals."""
 
     def __init__(self, number: int, scenario: Scenario, snapshot: Snapshot, visits: Visits, truth: Truth) -> None:
-        env = simpy.Environment()
         self.number, self.snapshot, self.visits, self.stands = number, snapshot, visits, True
-        self.record: Record = env.run(env.process(sitting(env, scenario, truth, snapshot)))  # type: ignore[assignment]
-        self.record = replace(self.record, truth=replace(truth, unseen=None))
+        env = simpy.Environment()
+        process = env.process(sitting(env, scenario, truth, snapshot))
+        env.run()
+        self.record: Record = replace(cast(Record, process.value), truth=replace(truth, unseen=None))
         self.durations: list[float] = self.record.elapsed.tolist()
         self.starts: list[float] = []
 

@@ -58,6 +58,7 @@ def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Sectio
     statistics = {
         "bias": MEAN,
         "rmse": ROOT_MEAN_SQUARE,
+        "mean_abs_error": MEAN,
         "correlation": CORRELATION,
         "coverage": SHARE,
         "mean_estimate": MEAN,
@@ -91,7 +92,17 @@ def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Sectio
             )
             level = sums.setdefault(f"{names[pair // len(parameters)]} {parameters[pair % len(parameters)]}", {})
             power, alarms = (np.where(which, rejected, np.nan) for which in (np.abs(true) > 0, true == 0))
-            inputs = [error], [error], [true, estimate], [covered], [estimate], [rejected], [power], [alarms]
+            inputs = (
+                [error],
+                [error],
+                [abs(error)],
+                [true, estimate],
+                [covered],
+                [estimate],
+                [rejected],
+                [power],
+                [alarms],
+            )
             for metric, values in zip(statistics, inputs, strict=True):
                 known = ~np.isnan(np.sum(values, axis=0))
                 terms = statistics[metric].terms(*(part[known] for part in values))

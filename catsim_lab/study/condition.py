@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from catsim_lab.analysis.analyses import Analysis, Sample
-from catsim_lab.analysis.dif import Dif
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.engine.design import Design
 from catsim_lab.engine.log import Log
@@ -25,9 +24,6 @@ from catsim_lab.results.outline import Outline, ability_bands
 from catsim_lab.results.rows import item_rows, log_rows
 from catsim_lab.settings import ONE_OR_MORE, Cuts, Settings
 from catsim_lab.study.pools import PoolSource
-
-# Importing an analysis makes its name known.
-__all__ = ["Condition", "Dif", "Setup"]
 
 MOST_REPLICATIONS = 1_000_000
 

@@ -1,4 +1,4 @@
-"""Our own rate without small cells: the rivals of a factorial study.
+"""Our own rate without small cells, or without a clock: the rivals of a study that no peer can run.
 
 Each baseline tests as many examinees as the study did, so start-up weighs the same on both sides.
 """
@@ -23,6 +23,16 @@ def one_condition(study: Study, ours: Measurement) -> Measurement:
     return replace(large, cpu_seconds=large.cpu_seconds * ours.mean_length / large.mean_length)
 
 
+def without_clock(study: Study, ours: Measurement) -> Measurement:
+    """The same tests without response times, a limit or a programme, weighted to the mean test length."""
+    examinees = {key: value for key, value in study["examinees"].items() if key != "timing"}
+    test = {key: value for key, value in study["test"].items() if key != "time_limit_minutes"}
+    plain = measure_product(
+        {key: value for key, value in study.items() if key != "program"} | {"examinees": examinees, "test": test}
+    )
+    return replace(plain, cpu_seconds=plain.cpu_seconds * ours.mean_length / plain.mean_length)
+
+
 def _unreplicated(study: Study, n: int) -> Study:
     return with_examinees(study, n) | {"replications": 1}
 
@@ -30,4 +40,5 @@ def _unreplicated(study: Study, n: int) -> Study:
 BASELINES: dict[str, Callable[[Study, Measurement], Measurement]] = {
     "one_replication": one_replication,
     "one_condition": one_condition,
+    "without_clock": without_clock,
 }
