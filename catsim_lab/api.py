@@ -31,6 +31,7 @@ from catsim_lab.mst.routers import Fork, Router
 from catsim_lab.report import plots
 from catsim_lab.results.loading import Results, load
 from catsim_lab.study.contracts import check_contract
+from catsim_lab.study.runner import Observer
 from catsim_lab.study.study import Study, simulate
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "InputError",
     "Linear",
     "NotFoundError",
+    "Observer",
     "Pool",
     "Prior",
     "Results",

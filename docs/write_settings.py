@@ -32,6 +32,7 @@ from catsim_lab.program.opening import Opening
 from catsim_lab.program.program import Program
 from catsim_lab.program.renewal import Renewal, Rotation
 from catsim_lab.settings import Component, Settings
+from catsim_lab.study.batch_queues import Cluster
 from catsim_lab.study.condition import Setup
 from catsim_lab.study.pilot import Pilot
 from catsim_lab.study.pools import PoolSource
@@ -57,6 +58,7 @@ SECTIONS: dict[str, type[Settings]] = {
     "test.assembly.item_use": ItemUse,
     "A shadow test's refresh": Refresh,
     "A constraint": Constraint,
+    "A cluster file": Cluster,
     "A tree": api.Tree,
     "examinees.timing": Timing,
     "examinees.timing.rapid_guessing": RapidGuessing,

@@ -1,4 +1,4 @@
-"""What the commands that fit recorded answers have in common."""
+"""What the commands have in common."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,8 @@ import typer
 
 from catsim_lab.errors import InputError
 
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file (TOML).")]
+ResultsFolder = Annotated[str, typer.Argument(metavar="DIR", help="A results folder, or its URI.")]
 ResponsesFile = Annotated[Path, typer.Argument(help="A column per item, or the columns examinee, item, score.")]
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")]
 IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of examinee ids.")]

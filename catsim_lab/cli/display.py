@@ -10,8 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from catsim_lab.errors import InputError, suggestion
+from catsim_lab.errors import InputError, listing, suggestion
 from catsim_lab.results.loading import Results
+from catsim_lab.results.presence import present
 
 if TYPE_CHECKING:
     from catsim_lab.study.study import Study
@@ -72,9 +73,9 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
     if by and by not in columns["by"]:
         raise InputError(f"--by {by}: this study has no such breakdown. {suggestion(by, columns['by'])}")
     records = [record for record in records if not by or record["by"] == by]
-    present = list(dict.fromkeys(record["metric"] for record in records))
-    for name in set(metrics or ()) - {"all", *present}:
-        raise InputError(f"--metric {name}: this study has no such metric. {suggestion(name, present)}")
+    found_metrics = list(dict.fromkeys(record["metric"] for record in records))
+    for name in set(metrics or ()) - {"all", *found_metrics}:
+        raise InputError(f"--metric {name}: this study has no such metric. {suggestion(name, found_metrics)}")
     wanted = [
         name
         for name in metrics
@@ -87,9 +88,9 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
             *_HEADLINE,
             *_NOTEWORTHY,
         )
-        if name in present
+        if name in found_metrics
     ]
-    wanted = present if "all" in (metrics or ()) else wanted
+    wanted = found_metrics if "all" in (metrics or ()) else wanted
     cells: dict[tuple[str, ...], dict[str, str]] = {}
     for record in records:
         key = (record["condition"], record["level"]) if by else (record["condition"],)
@@ -110,7 +111,7 @@ def show_results(results: Results, metrics: list[str] | None = None, by: str | N
             "Run the study again to resume."
         )
     if manifest.failed:
-        _show_failures(results)
+        _show_all_failures(results)
     print(f"Monte Carlo errors are in brackets. All metrics and trajectories are in {results.folder}")
 
 
@@ -118,18 +119,39 @@ def _level(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _show_failures(results: Results) -> None:
-    failures = results.failures
-    planned = sum(each.replications for each in results.manifest.conditions)
-    lines = [
-        f"{len(failures):,} of {planned:,} replications failed and are left out; see {results.folder / 'failures.csv'}"
-    ]
-    for failure in failures.head(_MOST_FAILURES).itertuples():
-        lines += [
-            f"  {failure.condition}, replication {failure.replication}: {failure.message}",
-            f"    {failure.replay}",
-        ]
-    print("\n".join(map(_printable, lines)), file=sys.stderr)
+def _show_all_failures(results: Results) -> None:
+    if len(failures := list(results.failures.itertuples())):
+        planned, file = sum(each.replications for each in results.manifest.conditions), results.folder / "failures.csv"
+        where = f"; see {file}" * file.exists()
+        print(
+            _printable(f"{len(failures):,} of {planned:,} replications failed and are left out{where}"), file=sys.stderr
+        )
+        show_failures(failures)
+
+
+def show_failures(failures: Sequence[Any]) -> None:
+    for failure in failures[:_MOST_FAILURES]:
+        lines = f"  {failure.condition}, replication {failure.replication}: {failure.message}", f"    {failure.replay}"
+        print(*map(_printable, lines), sep="\n", file=sys.stderr)
+
+
+def show_status(results: Results) -> None:
+    status = results.status
+    shown = status.sort_values(["missing", "failed"], key=lambda counts: counts == 0, kind="stable")
+    print_table(
+        list(map(str, status)), [[name, *(f"{count:,}" for count in counts)] for name, *counts in shown.values], 1
+    )
+    planned, done, failed, missing = status.drop(columns="condition").sum()
+    print(
+        f"Of {planned:,} tests, {done:,} are done, {missing:,} are missing and {failed:,} are in failed replications."
+    )
+    _show_all_failures(results)
+    if at_work := [name.rpartition("-")[0].replace("-", " ") or "a run" for name in present(results.folder)]:
+        print(f"At work now: {listing(sorted(at_work))}.")
+    elif results.finished:
+        print("The study is finished.")
+    else:
+        print("UNFINISHED. A plain `catsim-lab run` does what is missing, and writes the summary.")
 
 
 def show_plan(study: "Study") -> None:

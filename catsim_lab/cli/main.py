@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import catsim_lab
-from catsim_lab.cli import calibration, dif, irtree
-from catsim_lab.cli.arguments import IdColumn, ResponsesFile
+from catsim_lab.cli import calibration, dif, irtree, running
+from catsim_lab.cli.arguments import IdColumn, ResponsesFile, ResultsFolder, StudyFile
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report, listing
 
 if TYPE_CHECKING:
@@ -25,8 +25,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file (TOML).")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -63,27 +61,14 @@ def check(study: StudyFile) -> None:
     show_plan(Study.from_file(study))
 
 
-@app.command()
-def run(
-    study: StudyFile,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<name>.")] = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: all usable cores.")] = None,
-) -> None:
-    """Run or resume a study, and print its summary."""
-    from catsim_lab.cli.display import show_results
-    from catsim_lab.cli.progress import progress
-    from catsim_lab.study.study import Study
-
-    plan = Study.from_file(study)
-    with progress() as observer:
-        results = plan.run(out, jobs=jobs, observer=observer)
-    show_results(results)
-    raise typer.Exit(1 if results.manifest.failed else 0)
+app.command()(running.run)
+app.command()(running.status)
+app.command()(running.slurm)
 
 
 @app.command()
 def summary(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    folder: ResultsFolder,
     metric: Annotated[list[str] | None, typer.Option(help="A metric to show, or `all`. Can be repeated.")] = None,
     by: Annotated[
         str | None, typer.Option(help="A breakdown, such as ability, group, route, period, speed or analysis.")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from catsim_lab.results.blocks import Failure
 from catsim_lab.study.runner import Observer
 
 _SECONDS_BETWEEN_LINES = 5.0
@@ -18,6 +19,11 @@ def duration(seconds: float) -> str:
 
 
 class Lines(Observer):
+    failures: tuple[Failure, ...] = ()
+
+    def fail(self, failures: list[Failure]) -> None:
+        self.failures += tuple(failures)
+
     def note(self, text: str) -> None:
         print(text, flush=True)
 
@@ -56,7 +62,7 @@ class Bar(Lines):
 
 
 @contextmanager
-def progress() -> Iterator[Observer]:
+def progress() -> Iterator[Lines]:
     try:
         with ExitStack() as stack:
             yield Bar(stack) if sys.stderr.isatty() else Lines()

@@ -2,6 +2,7 @@
 
 import json
 import os
+from bisect import bisect, insort
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -10,6 +11,7 @@ from pathlib import Path
 from catsim_lab.results.parquet import TableWriter
 from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.tables import replacing
+from catsim_lab.tables.storage import move
 
 RECEIPTS = "receipts"
 
@@ -86,23 +88,34 @@ class Block:
     def commit(self, folder: Path) -> None:
         """Shows the drafts, then writes the receipt.
 
-        Only the process that holds the folder's lock does this, so a worker that outlives a killed run
+        Only a run that is present in the folder does this, so a worker that outlives a killed run
         cannot add rows behind the next run's back.
         """
         for table in (table for table in SCHEMAS if self.draft(folder, table).exists()):
-            self.sizes[table] = self.draft(folder, table).replace(self.file(folder, table)).stat().st_size
+            self.sizes[table] = self.draft(folder, table).stat().st_size
+            move(self.draft(folder, table), self.file(folder, table))
         with replacing(self.receipt(folder)) as temporary:
             temporary.write_text(json.dumps(asdict(self)), encoding="utf-8")
 
 
 def read_blocks(folder: Path) -> list[Block]:
-    """The blocks that count: those with a readable receipt and whole files."""
-    blocks = []
-    for receipt in sorted((folder / RECEIPTS).glob("*.json")):
+    """The blocks that count: those with a readable receipt and whole files. Of two with one work, the first does."""
+    blocks, held = [], dict[tuple[str, str], list[tuple[int, int]]]()
+    for receipt in sorted((folder / RECEIPTS).glob("*.json"), key=lambda receipt: receipt.name):
         try:
             block = Block.read(receipt)
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, FileNotFoundError):
             continue
-        if block.is_whole(folder):
+        spans = [
+            (held.setdefault((each.condition, each.fingerprint), []), (each.start, each.stop)) for each in block.pieces
+        ]
+        if block.is_whole(folder) and not any(_overlaps(earlier, span) for earlier, span in spans):
             blocks.append(block)
+            for earlier, span in spans:
+                insort(earlier, span)
     return blocks
+
+
+def _overlaps(spans: list[tuple[int, int]], span: tuple[int, int]) -> bool:
+    place = bisect(spans, span)
+    return any(start < span[1] and span[0] < stop for start, stop in spans[max(0, place - 1) : place + 1])

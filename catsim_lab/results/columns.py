@@ -26,6 +26,12 @@ def coded(labels: Array) -> Coded:
     )
 
 
+def sliced(values: Array | Coded, rows: slice | Bools) -> Array | Coded:
+    if isinstance(values, Coded):
+        return values if isinstance(values.codes, int) else Coded(values.codes[rows], values.labels)
+    return values[rows]
+
+
 def _bits(flags: Bools | np.bool_) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 

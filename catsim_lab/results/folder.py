@@ -1,25 +1,27 @@
 """Keeping a results folder true to the current study, without ever deleting a result."""
 
-import shutil
+import os
 from collections.abc import Iterator, Mapping, Set
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import count, groupby
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
 from catsim_lab.errors import InputError
 from catsim_lab.results.blocks import RECEIPTS, Block, Failure, Piece, read_blocks
 from catsim_lab.results.columns import numbers, to_numpy
 from catsim_lab.results.manifest import MANIFEST, Manifest
 from catsim_lab.results.parquet import TableWriter, batches
+from catsim_lab.results.presence import WHOLE_RUN, alone, clashing_with, entered, shard_name
 from catsim_lab.results.schemas import SCHEMAS, WHOLE_STUDY
 from catsim_lab.tables import replacing
+from catsim_lab.tables.storage import is_remote, make_folder, move, reaching
 
 SUPERSEDED = "superseded"
 ITEMS = f"items/{WHOLE_STUDY}"
@@ -29,47 +31,59 @@ _FOLDERS = (*SCHEMAS, RECEIPTS)
 
 
 @contextmanager
-def opened(path: Path, manifest: Manifest) -> Iterator["Folder"]:
-    """The folder, locked against other runs, and holding only what is part of this study."""
-    if (path / MANIFEST).exists():
-        Manifest.read(path)
-    elif taken := [name for name in (*_FOLDERS, *DERIVED) if (path / name).exists()]:
-        raise InputError(f"{path} holds '{taken[0]}' but is no results folder. Choose another folder with --out.")
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another run is writing to {path}. Wait for it, or choose another folder with --out."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another folder with --out.") from None
-    with lock:
-        folder = Folder(path, manifest)
-        try:
+def opened(path: Path, manifest: Manifest, shard: tuple[int, int] | None = None) -> Iterator["Folder"]:
+    """The folder, closed to all runs but this study's other shards, and holding only what is part of this study."""
+    name, folder = WHOLE_RUN if shard is None else shard_name(shard, manifest.digest), Folder(path, manifest)
+    with ExitStack() as stack:
+        with reaching(path):
+            # The manifest is written first, so it is looked for last.
+            taken = [name for name in (*_FOLDERS, *DERIVED) if (path / name).exists()]
+            if taken and not (path / MANIFEST).exists():
+                raise InputError(
+                    f"{path} holds '{taken[0]}' but is no results folder. Choose another folder with --out."
+                )
+            folder.earlier = Manifest.read(path) if (path / MANIFEST).exists() else None
+            make_folder(path)
+            stack.enter_context(entered(path, name, clashing_with(name)))
+        if shard is None:
+            stack.callback(folder.remove_drafts)
             folder.settle()
-            yield folder
-        finally:
-            folder.remove_drafts()
+        else:
+            folder.join()
+        yield folder
 
 
 class Folder:
-    """A locked results folder. `superseded` counts the examinees whose rows this run has moved aside."""
+    """A folder that a run has entered. `superseded` counts the examinees whose rows this run has moved aside."""
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
         self.blocks: list[Block] = []
-        self.superseded = 0
+        self.superseded, self.earlier = 0, cast(Manifest | None, None)
         self._outlines = {outline.condition: outline for outline in manifest.conditions}
 
-    def add(self, block: Block) -> None:
+    @contextmanager
+    def beacon(self) -> Iterator[Path]:
+        """A file by which a worker knows that it sees this very folder."""
+        file = (self.path if is_remote(self.path) else self.path.resolve()) / f".{os.urandom(8).hex()}.tmp"
+        file.write_bytes(b"")
+        try:
+            yield file
+        finally:
+            file.unlink(missing_ok=True)
+
+    def add(self, block: Block, files: Mapping[str, bytes] = {}) -> None:
+        """`files` holds the drafts of a worker that could not write them here."""
+        for table, content in files.items():
+            block.draft(self.path, table).write_bytes(content)
         block.commit(self.path)
         self.blocks.append(block)
 
     def remove_drafts(self) -> None:
         for name in ("", *_FOLDERS):
-            for draft in (self.path / name).glob(".*.tmp"):
-                draft.unlink(missing_ok=True)
+            for draft in (self.path / name).glob("*.tmp"):
+                if draft.name.startswith("."):
+                    draft.unlink(missing_ok=True)
 
     def missing(self) -> dict[str, list[range]]:
         """Per condition, the positions that no block holds."""
@@ -83,25 +97,55 @@ class Folder:
             gaps[name] = [range(*gap) for gap in zip(edges[::2], edges[1::2], strict=True) if gap[0] < gap[1]]
         return gaps
 
-    def settle(self) -> None:
-        """Moves aside whatever is outdated, damaged or unreceipted, and writes the manifest."""
-        self.blocks = read_blocks(self.path)
-        if any(self._kept(piece, {}) != [piece] for block in self.blocks for piece in block.pieces):
-            shutil.copy(self.path / MANIFEST, self.attic)
+    def _is_outdated(self, block: Block) -> bool:
+        return any(self._kept(piece, {}) != [piece] for piece in block.pieces)
+
+    def _adopt(self) -> None:
+        """Makes the folder this study's. A manifest of the same conditions stays, with what it says of them."""
+        if any(map(self._is_outdated, self.blocks)):
+            (self.attic / MANIFEST).write_bytes((self.path / MANIFEST).read_bytes())
             for name in DERIVED:
                 self._move_aside(self.path / name)
-        self.manifest.write(self.path)
+        if self.earlier is None or self.earlier.digest != self.manifest.digest:
+            self.manifest.write(self.path)
+        for name in _FOLDERS:
+            make_folder(self.path / name)
+        for table in (table for table in SCHEMAS if not (self.path / table / WHOLE_STUDY).exists()):
+            with replacing(self.path / table / WHOLE_STUDY) as temporary:
+                TableWriter(temporary, table, always=True).close()
+
+    def settle(self) -> None:
+        """Moves aside whatever is outdated, damaged, doubled or unreceipted."""
+        self.blocks = read_blocks(self.path)
+        # The files that hold only a schema are written anew, in case they are damaged.
+        for table in SCHEMAS.keys() - {"items"}:
+            (self.path / table / WHOLE_STUDY).unlink(missing_ok=True)
+        self._adopt()
         counted = {block.name for block in self.blocks}
         for name in _FOLDERS:
-            (self.path / name).mkdir(exist_ok=True)
-            for file in (self.path / name).glob("[!.]*"):
+            for file in list((self.path / name).glob("[!.]*")):
                 if file.stem not in counted and file.name != WHOLE_STUDY:
                     self._move_aside(file)
-        for table in SCHEMAS:
-            if table != "items" or not (self.path / ITEMS).exists():
-                with replacing(self.path / table / WHOLE_STUDY) as temporary:
-                    TableWriter(temporary, table, always=True).close()
         self.prune()
+
+    def join(self) -> None:
+        """As `settle`, for a shard. It moves only outdated blocks, since any other file may be another shard's."""
+        self.blocks = read_blocks(self.path)
+        if not any(map(self._is_outdated, self.blocks)):
+            self._adopt()
+            return
+        with alone(self.path):
+            self.blocks = read_blocks(self.path)
+            self._adopt()
+            for block in list(filter(self._is_outdated, self.blocks)):
+                self.blocks.remove(block)
+                self._split(block, [part for piece in block.pieces for part in self._kept(piece, {})])
+
+    def reopen(self) -> None:
+        """Before rows are added, takes away all that says the study is finished."""
+        self.manifest.write(self.path)
+        for name in ("summary.csv", "breakdowns.csv", "failures.csv"):
+            (self.path / name).unlink(missing_ok=True)
 
     def prune(self) -> list[Failure]:
         """Takes out the rows of outdated conditions and of failed replications, and returns the failures."""
@@ -161,14 +205,14 @@ class Folder:
         stem = self.path / SUPERSEDED / datetime.now().strftime("%Y-%m-%d_%H%M%S")
         paths = (stem.with_name(f"{stem.name}_{number}") if number > 1 else stem for number in count(1))
         path = next(path for path in paths if not path.exists())
-        path.mkdir(parents=True)
+        make_folder(path)
         return path
 
     def _move_aside(self, file: Path) -> None:
         if file.exists():
             target = self.attic / file.relative_to(self.path)
-            target.parent.mkdir(exist_ok=True)
-            file.replace(target)
+            make_folder(target.parent)
+            move(file, target)
 
 
 def _belongs(batch: pa.RecordBatch, pieces: list[Piece]) -> np.ndarray:

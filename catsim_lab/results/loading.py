@@ -10,20 +10,26 @@ import numpy as np
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.results.blocks import Block, Failure, read_blocks
 from catsim_lab.results.manifest import Manifest
-from catsim_lab.results.schemas import SCHEMAS
+from catsim_lab.results.parquet import readable
+from catsim_lab.results.schemas import SCHEMAS, WHOLE_STUDY
+from catsim_lab.results.status import status_columns
 from catsim_lab.results.summary import Summary, summarise
-from catsim_lab.tables import read_table, to_frame
+from catsim_lab.tables import to_frame
+from catsim_lab.tables.delimited import read_delimited
+from catsim_lab.tables.storage import as_path, for_arrow, reaching
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow.dataset as ds
 
 
 class Results:
     """A study's results. Each table is read into a DataFrame when it is first asked for."""
 
     def __init__(self, folder: str | Path, summary: Summary | None = None) -> None:
-        self.folder = Path(folder)
-        self.manifest = Manifest.read(self.folder)
+        self.folder = as_path(folder)
+        with reaching(self.folder):
+            self.manifest = Manifest.read(self.folder)
         self._summary = summary
 
     def __repr__(self) -> str:
@@ -37,9 +43,23 @@ class Results:
         return sum(piece.stop - piece.start for block in self._blocks for piece in block.pieces)
 
     @cached_property
+    def _receipted(self) -> list[Block]:
+        current = {(each.condition, each.fingerprint): each.examinees for each in self.manifest.conditions}
+        return [
+            block
+            for block in read_blocks(self.folder)
+            if all(piece.stop <= current.get((piece.condition, piece.fingerprint), 0) for piece in block.pieces)
+        ]
+
+    @cached_property
+    def status(self) -> "pd.DataFrame":
+        """A row per condition: its examinees who are `planned`, `done`, `failed` and `missing`."""
+        return to_frame(status_columns(self.manifest, self._receipted))
+
+    @cached_property
     def _blocks(self) -> list[Block]:
         """Until a run ends, a block that names a failure may hold part of that replication."""
-        return [block for block in read_blocks(self.folder) if not block.failures]
+        return [block for block in self._receipted if not block.failures]
 
     @property
     def examinees_planned(self) -> int:
@@ -77,8 +97,12 @@ class Results:
     def failures(self) -> "pd.DataFrame":
         """A row per failed replication."""
         names, path = [each.name for each in fields(Failure)], self.folder / "failures.csv"
-        table = read_table(path, expect=names) if path.exists() else None
-        columns = {name: np.empty(0, str) if table is None else table.text(name) for name in names}
+        if path.exists():
+            table = read_delimited(str(path), path.read_bytes(), names, True)
+            columns = {name: table.text(name) for name in names}
+        else:
+            found = [failure for block in self._receipted for failure in block.failures]
+            columns = {name: np.array([getattr(each, name) for each in found], str) for name in names}
         return to_frame(columns).astype({"replication": int})
 
     @cached_property
@@ -105,6 +129,18 @@ class Results:
     def estimates(self) -> "pd.DataFrame":
         return self.table("estimates")
 
+    def dataset(self, name: str) -> "ds.Dataset":
+        """A table as a pyarrow dataset, of the files that count."""
+        import pyarrow.dataset as ds
+
+        # Format 1 had another name for the file of no block.
+        whole = [file for file in (WHOLE_STUDY, f"{name}.parquet") if (self.folder / name / file).exists()]
+        files = [
+            *(self.folder / name / file for file in whole),
+            *(each.file(self.folder, name) for each in self._blocks if name in each.sizes),
+        ]
+        return ds.dataset([for_arrow(file)[0] for file in files], SCHEMAS[name], filesystem=for_arrow(self.folder)[1])
+
     def table(self, name: str, columns: list[str] | None = None, **where: Any) -> "pd.DataFrame":
         """Part of a table, without reading the rest: `table("responses", replication=1, examinee=[1, 2])`.
 
@@ -128,12 +164,12 @@ class Results:
             for key in ("condition", "replication", "examinee")
             if key in schema.names and not schema.field(key).nullable
         ]
-        files = sorted(map(str, (self.folder / name).glob("[!.]*.parquet")))
-        frame = (
-            ds.dataset(files, schema=schema)
-            .to_table(list(dict.fromkeys([*keys, *(columns or schema.names)])), wanted)
-            .to_pandas()
-        )
+        with readable(self.folder / name):
+            frame = (
+                self.dataset(name)
+                .to_table(list(dict.fromkeys([*keys, *(columns or schema.names)])), wanted)
+                .to_pandas()
+            )
         order = {outline.condition: place for place, outline in enumerate(self.manifest.conditions)}
         codes, labels = frame["condition"].factorize()
         ranks = np.array([order.get(label, -1) for label in labels], int)[codes]

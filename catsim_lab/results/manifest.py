@@ -1,7 +1,9 @@
 """The manifest: what a results folder holds, and what made it."""
 
+import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +44,15 @@ class Manifest:
             ) from None
         raise InputError(f"{path} has format {version}, from a newer catsim-lab. Upgrade the package to open it.")
 
+    @cached_property
+    def digest(self) -> str:
+        """It is the same for studies with the same work."""
+        work = [(each.condition, each.fingerprint, each.replications, each.levels) for each in self.conditions]
+        return hashlib.sha256(json.dumps([self.name, work]).encode()).hexdigest()[:12]
+
     def write(self, folder: Path) -> None:
-        content = {"format_version": FORMAT, **vars(self), "conditions": [vars(each) for each in self.conditions]}
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        content = {"format_version": FORMAT, **own, "conditions": [vars(each) for each in self.conditions]}
         # Python's fast encoder does not indent, which matters with thousands of conditions.
         text = json.dumps(content, indent=1 if len(self.conditions) <= 200 else None, ensure_ascii=False)
         with replacing(folder / MANIFEST) as temporary:

@@ -42,6 +42,7 @@ class Outline:
     speed_sd: float = 0.0
     attempts: int = 1
     timed: bool = False
+    trajectories: float = 1.0
 
     @property
     def knows_theta(self) -> bool:

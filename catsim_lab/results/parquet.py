@@ -1,6 +1,7 @@
 """Writing and reading one Parquet file of a table."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -10,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catsim_lab.arrays import Array
-from catsim_lab.results.columns import Coded, Columns, assembled, encoded, to_numpy
+from catsim_lab.errors import InputError
+from catsim_lab.results.columns import Columns, assembled, encoded, sliced, to_numpy
 from catsim_lab.results.schemas import SCHEMAS
+from catsim_lab.tables.storage import for_arrow
 
 _ROWS_PER_GROUP = 100_000
 # Estimates hardly compress, and trying doubles the time it takes to write them.
@@ -37,9 +39,11 @@ class TableWriter:
             )
             for field in self._schema
         }
+        path, filesystem = for_arrow(self._path)
         return pq.ParquetWriter(
-            self._path,
+            path,
             encoded(self._schema),
+            filesystem,
             # Without Arrow's own schema, dictionary columns read back as plain text.
             store_schema=False,
             use_dictionary=[name for name, kind in paths.items() if kind == pa.string()],
@@ -56,7 +60,9 @@ class TableWriter:
         if error is None:
             self.close()
         elif "_writer" in vars(self):
-            self._writer.close()
+            # A full disk would fail again, and hide the first error.
+            with suppress(OSError):
+                self._writer.close()
 
     def close(self) -> None:
         if self._waiting or self.rows or self._always:
@@ -81,10 +87,21 @@ class TableWriter:
         self._parts, self._waiting, self.rows = [], 0, self.rows + self._waiting
 
 
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        raise InputError(f"{path} is damaged ({error}). Delete that file, and run the study again.") from None
+
+
 def batches(path: Path, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
     """The file's rows, a row group at a time, with text dictionary-encoded."""
-    text = [field.name for field in pq.read_schema(path) if field.type == pa.string()]
-    with pq.ParquetFile(path, read_dictionary=text) as file:
+    with readable(path), path.open("rb") as source:
+        text = [field.name for field in pq.read_schema(source) if field.type == pa.string()]
+        file = pq.ParquetFile(source, read_dictionary=text)
         # A folder of an earlier format has fewer columns.
         stored = columns and [name for name in columns if name in file.schema_arrow.names]
         for group in range(file.num_row_groups):
@@ -99,10 +116,6 @@ def by_condition(path: Path, columns: list[str] | None = None) -> dict[str, list
         codes, labels = arrays.pop("condition")
         starts = np.flatnonzero(np.diff(codes, prepend=-1))
         for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
-            rows = {name: _sliced(values, slice(start, stop)) for name, values in arrays.items()}
+            rows = {name: sliced(values, slice(start, stop)) for name, values in arrays.items()}
             found.setdefault(labels[np.asarray(codes)[start]], []).append(rows)
     return found
-
-
-def _sliced(values: Array | Coded, rows: slice) -> Array | Coded:
-    return Coded(np.asarray(values.codes)[rows], values.labels) if isinstance(values, Coded) else values[rows]

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from catsim_lab.arrays import Array, Ints
+from catsim_lab.engine.draws import Draws
 from catsim_lab.engine.log import Event, Log, Measure
 from catsim_lab.engine.periods import period_labels, period_of
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.timing import FIFTHS, SPEED, SPEED_BANDS
 from catsim_lab.irt.parameters import DICHOTOMOUS
 from catsim_lab.irt.pool import Pool
-from catsim_lab.results.columns import Coded, Columns, coded
+from catsim_lab.results.columns import Coded, Columns, coded, sliced
 from catsim_lab.results.outline import Outline
 
 
@@ -68,6 +69,9 @@ def record_rows(record: Record, outline: Outline) -> dict[str, Columns]:
         "item": Coded(answers["items"], _ids(record.pool)),
         "score": answers["scores"],
     }
+    if outline.trajectories < 1:
+        kept = np.repeat(Draws(truth.first_keys).uniform("trajectory") < outline.trajectories, lengths)
+        responses = {name: sliced(values, kept) for name, values in responses.items()}
     groups, bands = outline.cells
     first, shape = (truth.replication[0], (int(np.ptp(truth.replication)) + 1, groups * bands, len(record.pool)))
     cell = ((truth.replication - first) * groups + truth.group) * bands + band

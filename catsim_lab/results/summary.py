@@ -109,8 +109,8 @@ def _columns(names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> dict[str,
 def write_conditions(folder: Path, manifest: Manifest) -> None:
     rows = [(outline.condition, *outline.levels.values()) for outline in manifest.conditions]
     columns = _columns(("condition", *manifest.factors), rows)
-    with replacing(folder / "conditions.parquet") as temporary:
-        pq.write_table(pa.Table.from_arrays(list(map(plain, columns.values())), list(columns)), temporary)
+    with replacing(folder / "conditions.parquet") as temporary, temporary.open("wb") as file:
+        pq.write_table(pa.Table.from_arrays(list(map(plain, columns.values())), list(columns)), file)
 
 
 def write_derived(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from catsim_lab.irt.pool import Pool
 from catsim_lab.study.condition import Condition
 from catsim_lab.study.fingerprints import package_digest
 from catsim_lab.tables import replacing, write_csv
+from catsim_lab.tables.storage import make_folder, reaching
 
 ASSEMBLIES = "assemblies"
 
@@ -34,10 +36,9 @@ def _assemble(key: str, place: str, specification: Specification, pool: Pool) ->
 
 
 def _stored(folder: Path, key: str) -> Assembled | None:
-    try:
+    with reaching(folder), suppress(OSError, ValueError, TypeError):
         return Assembled(**json.loads((folder / ASSEMBLIES / f"{key}.json").read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
+    return None
 
 
 def assemble_once(conditions: Sequence[Condition], mapper: Mapper, folder: Path | None = None) -> dict[str, Assembled]:
@@ -63,12 +64,11 @@ def with_assemblies(conditions: Sequence[Condition], assembled: dict[str, Assemb
 
 
 def keep(folder: Path, conditions: Sequence[Condition], assembled: dict[str, Assembled]) -> None:
-    """Stores the assemblies for later runs, and writes their tables."""
+    """Stores the assemblies for later runs."""
     for key, name in {_key(each): each.name for each in conditions if each.name in assembled}.items():
-        (folder / ASSEMBLIES).mkdir(exist_ok=True)
+        make_folder(folder / ASSEMBLIES)
         with replacing(folder / ASSEMBLIES / f"{key}.json") as temporary:
             temporary.write_text(json.dumps(asdict(assembled[name])), encoding="utf-8")
-    write_tables(folder, assembled, by_condition=True)
 
 
 def write_tables(folder: Path, assembled: dict[str, Assembled], *, by_condition: bool) -> list[str]:

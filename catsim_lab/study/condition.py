@@ -22,7 +22,7 @@ from catsim_lab.results.columns import Columns
 from catsim_lab.results.estimates import estimate_rows
 from catsim_lab.results.outline import Outline, ability_bands
 from catsim_lab.results.rows import item_rows, log_rows
-from catsim_lab.settings import ONE_OR_MORE, Cuts, Settings
+from catsim_lab.settings import ONE_OR_MORE, Cuts, Rate, Settings
 from catsim_lab.study.pools import PoolSource
 
 MOST_REPLICATIONS = 1_000_000
@@ -42,6 +42,8 @@ class Setup(Settings):
     """They run on each replication's answers."""
     wave: PositiveInt | None = None
     """How many examinees start together under an adaptive exposure control or a process."""
+    trajectories: Rate = 1.0
+    """The share of examinees whose rows `responses/` keeps. They are the same in every condition."""
     ability_cuts: Cuts = [-2.5, -1.5, -0.5, 0.5, 1.5, 2.5]
     """The edges of the ability bands in the breakdowns. A grid of abilities gets a band per point instead."""
 
@@ -99,6 +101,7 @@ class Condition:
             period_days=program.period(roster.size) if program else None,
             attempts=program.retakes.attempts if program and program.retakes else 1,
             speed_sd=timing.speed_sd if timing else 0.0,
+            trajectories=setup.trajectories,
             timed=timing is not None,
             **identity,
         )
@@ -119,6 +122,11 @@ class Condition:
         setting_up = (0.05 + preparing + (self.setup.pool.pilot is not None)) * self.setup.pool.varies
         setting_up += sum(analysis.effort(pool) for analysis in self.setup.analyses)
         return 1e-6 * (design.effort(pool) + 300 * design.longest(pool) / together) + setting_up / size
+
+    def bytes_each(self, length: float) -> float:
+        """The disk that an examinee's rows take, at this test length."""
+        response, examinee = (25.6, 60.0) if self.outline.timed else (17.6, 27.0)
+        return examinee + length * response * self.setup.trajectories
 
     @property
     def needs_tuning(self) -> bool:

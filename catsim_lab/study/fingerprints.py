@@ -56,6 +56,10 @@ class Fingerprinter:
         """The same settings as plain JSON values, with files by their names."""
         return json.loads(json.dumps(settings, default=self._label))
 
+    @property
+    def files(self) -> list[Path]:
+        return list(self._names)
+
     def file(self, path: Path) -> str:
         """The file's name in `inputs`."""
         if path not in self._names:

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import mean_wave, run_positions
 from catsim_lab.study.condition import Condition
-from catsim_lab.study.runner import BYTES_PER_EXAMINEE, BYTES_PER_RESPONSE
 
 _MOST_TRIALS = 12
 _TRIAL_SECONDS = 0.15
@@ -28,16 +27,16 @@ def forecast(conditions: list[Condition]) -> Forecast:
     with threadpool_limits(1):
         trials = [(conditions[place], _trial(conditions[place])) for place in sample]
     seconds = sum(trial.cpu_seconds for _, trial in trials) / sum(_effort(each) for each, _ in trials)
-    size = sum(trial.disk_bytes for _, trial in trials) / sum(_responses(each) for each, _ in trials)
-    return Forecast(seconds * sum(map(_effort, conditions)), size * sum(map(_responses, conditions)))
+    size = sum(trial.disk_bytes for _, trial in trials) / sum(_most_bytes(each) for each, _ in trials)
+    return Forecast(seconds * sum(map(_effort, conditions)), size * sum(map(_most_bytes, conditions)))
 
 
 def _effort(condition: Condition) -> float:
     return condition.effort * condition.outline.examinees
 
 
-def _responses(condition: Condition) -> int:
-    return condition.first.design.longest(condition.first.pool) * condition.outline.examinees
+def _most_bytes(condition: Condition) -> float:
+    return condition.bytes_each(condition.first.design.longest(condition.first.pool)) * condition.outline.examinees
 
 
 def _trial(condition: Condition) -> Forecast:
@@ -70,4 +69,4 @@ def _trial(condition: Condition) -> Forecast:
     once = (time.process_time() - once) * outline.replications
     tuning = scenario.design.tuning_examinees * (outline.replications if condition.setup.pool.varies else 1)
     seconds = outline.examinees * (each + length * _SECONDS_TO_STORE_RESPONSE) + tuning * each + once
-    return Forecast(seconds, outline.examinees * (BYTES_PER_EXAMINEE + length * BYTES_PER_RESPONSE))
+    return Forecast(seconds, outline.examinees * condition.bytes_each(length))

@@ -74,6 +74,8 @@ class Loader:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.modules: dict[Path, Module] = {}
+        self.code: set[Path] = set()
+        """The files of the plug-ins that are not installed."""
         self._used = False
 
     @property
@@ -95,6 +97,10 @@ class Loader:
             module = _install(*self._module(path)) if is_file else importlib.import_module(place)
         except Exception as error:
             raise ValueError(f"{place} cannot be loaded: {type(error).__name__}: {error}") from error
+        package = self.folder.resolve() / place.partition(".")[0]
+        self.code |= (
+            {path, *_imported_beside(path, self.modules[path].source, {})} if is_file else set(package.rglob("*.py"))
+        )
         if not hasattr(module, name):
             own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
             raise ValueError(f"{place} has no '{name}'. {suggestion(name, own)}")

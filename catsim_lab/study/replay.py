@@ -1,5 +1,6 @@
 """Running one replication or one examinee in memory."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -64,7 +65,7 @@ class Tests:
 
 
 def replayed(condition: Condition, replication: int, examinee: int | None) -> Tests:
-    outline = condition.outline
+    outline = replace(condition.outline, trajectories=1.0)
     for name, value, most in (("replication", replication, outline.replications), ("examinee", examinee, outline.size)):
         if value is not None and not 1 <= value <= most:
             raise InputError(f"There is no {name} {value}. Choose one from 1 to {most}.")

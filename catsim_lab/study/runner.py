@@ -1,26 +1,25 @@
-"""Running what a results folder lacks, on joblib."""
+"""Running what a results folder lacks, or one shard's part of that."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import joblib
 from threadpoolctl import threadpool_limits
 
 from catsim_lab.errors import InputError
-from catsim_lab.results.folder import opened
+from catsim_lab.results.blocks import Failure
+from catsim_lab.results.folder import Folder, opened
 from catsim_lab.results.loading import Results
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.summary import write_conditions, write_derived
-from catsim_lab.study.assemblies import assemble_once, keep, with_assemblies
+from catsim_lab.study.assemblies import assemble_once, keep, with_assemblies, write_tables
 from catsim_lab.study.condition import Condition
+from catsim_lab.study.shards import share_of, within
 from catsim_lab.study.tasks import Task, Work, effort, packed
+from catsim_lab.study.workers import Workers
+from catsim_lab.tables.storage import is_remote
 
-BYTES_PER_RESPONSE, BYTES_PER_EXAMINEE = 17.6, 27.0
 # Starting workers takes about this long.
 _WORTH_WORKERS_SECONDS = 1.5
 
@@ -37,75 +36,97 @@ class Observer:
     def advance(self, examinees: int, share: float) -> None:
         """A block has finished, which was this share of the expected effort."""
 
+    def fail(self, failures: list[Failure]) -> None:
+        """These replications of a finished block have raised."""
 
-def run_conditions(
-    conditions: list[Condition],
-    manifest: Manifest,
-    path: Path,
-    jobs: int | None,
-    modules: tuple[object, ...],
-    replay: str,
-    observer: Observer,
-) -> Results:
-    fixed = [condition for condition in conditions if not condition.setup.pool.varies]
-    # Before the folder is touched, since a blueprint may prove infeasible.
-    with threadpool_limits(1):
-        assembled = assemble_once(fixed, partial(in_parallel, jobs=jobs or joblib.cpu_count()), path)
-    conditions = with_assemblies(conditions, assembled)
-    named = {condition.name: condition for condition in conditions}
-    with opened(path, manifest) as folder, threadpool_limits(1):
-        if folder.superseded:
-            observer.note(
-                f"{folder.superseded:,} earlier tests are no part of this study. They are now in {folder.attic}."
+
+@dataclass(frozen=True)
+class Run:
+    """`modules` are the plug-ins, and `replay` is the template of the command that reruns a replication."""
+
+    manifest: Manifest
+    path: Path
+    workers: Workers
+    modules: tuple[object, ...]
+    replay: str
+    observer: Observer
+    shard: tuple[int, int] | None = None
+
+    def __call__(self, conditions: Sequence[Condition]) -> Results:
+        share = {each.name: [range(each.outline.examinees)] for each in conditions}
+        share = share if self.shard is None else share_of(conditions, self.shard)
+        conditions = [each for each in conditions if each.name in share]
+        # Before the folder is touched, since a blueprint may prove infeasible.
+        with threadpool_limits(1):
+            assembled = assemble_once(
+                [each for each in conditions if not each.setup.pool.varies], self.workers.map, self.path
             )
-        write_conditions(path, manifest)
-        keep(path, conditions, assembled)
-        work = [(named[name], positions) for name, gaps in folder.missing().items() for positions in gaps]
-        _refuse_without_room(path, work)
-        left, total = sum(len(positions) for _, positions in work), effort(work)
-        observer.start(left, sum(condition.outline.examinees for condition in conditions) - left)
-        untuned = list({condition.name: condition for condition, _ in work if condition.needs_tuning}.values())
-        if jobs is None:
-            jobs = joblib.cpu_count() if total > _WORTH_WORKERS_SECONDS or len(untuned) > 1 or modules else 1
-        named |= {each.name: each for each in in_parallel(_prepared, [(modules, each) for each in untuned], jobs)}
-        place = {name: number for number, name in enumerate(named)}
-        tasks = [
-            Task(modules, block, f"{place[block[0][0].name]:05}_{block[0][1].start:012}", path.resolve(), replay)
-            for block in packed([(named[condition.name], positions) for condition, positions in work], jobs)
-        ]
-        for block in in_parallel(Task.run, [(task,) for task in tasks], jobs):
-            folder.add(block)
-            done = [(named[piece.condition], range(piece.start, piece.stop)) for piece in block.pieces]
-            observer.advance(sum(len(positions) for _, positions in done), effort(done) / total)
-        failures, failed = folder.prune(), dict[str, list[int]]()
-        for failure in failures:
-            failed.setdefault(failure.condition, []).append(failure.replication)
-        manifest = replace(manifest, finished=True, failed=failed)
-        summary = write_derived(path, manifest, folder.blocks, failures, lambda name, some: named[name].pools(some))
-        manifest.write(path)
-    return Results(path, summary)
+        named = {each.name: each for each in with_assemblies(conditions, assembled)}
+        with opened(self.path, self.manifest, self.shard) as folder, threadpool_limits(1):
+            if folder.superseded:
+                self.observer.note(
+                    f"{folder.superseded:,} earlier tests are no part of this study. They are now in {folder.attic}."
+                )
+            write_conditions(self.path, self.manifest)
+            keep(self.path, conditions, assembled)
+            missing = folder.missing()
+            work = [(named[name], positions) for name in named for positions in within(missing[name], share[name])]
+            _refuse_without_room(self.path, work)
+            left = sum(len(positions) for _, positions in work)
+            self.observer.start(left, sum(len(part) for parts in share.values() for part in parts) - left)
+            if work:
+                folder.reopen()
+                self._do(work, folder)
+            if self.shard is not None:
+                return Results(self.path)
+            write_tables(self.path, assembled, by_condition=True)
+            failures, failed = folder.prune(), dict[str, list[int]]()
+            for failure in failures:
+                failed.setdefault(failure.condition, []).append(failure.replication)
+            manifest = replace(self.manifest, finished=True, failed=failed)
+            summary = write_derived(
+                self.path, manifest, folder.blocks, failures, lambda name, some: named[name].pools(some)
+            )
+            manifest.write(self.path)
+        return Results(self.path, summary)
+
+    def _do(self, work: Work, folder: Folder) -> None:
+        named, total = {condition.name: condition for condition, _ in work}, effort(work)
+        untuned = [(self.modules, each) for each in named.values() if each.needs_tuning]
+        worthwhile = total > _WORTH_WORKERS_SECONDS or len(untuned) > 1 or bool(self.modules)
+        named |= {each.name: each for each in self.workers.map(_prepared, untuned, worthwhile)}
+        place = {each.condition: number for number, each in enumerate(self.manifest.conditions)}
+        ready = [(named[condition.name], positions) for condition, positions in work]
+        with folder.beacon() as beacon:
+            tasks = [
+                (
+                    Task(
+                        self.modules,
+                        block,
+                        f"{place[block[0][0].name]:05}_{block[0][1].start:012}",
+                        beacon,
+                        self.replay,
+                    ),
+                )
+                for block in packed(ready, self.workers.count(worthwhile), self.shard[1] if self.shard else 1)
+            ]
+            for block, files in self.workers.map(Task.run, tasks, worthwhile):
+                folder.add(block, files)
+                self.observer.fail(block.failures)
+                done = [(named[piece.condition], range(piece.start, piece.stop)) for piece in block.pieces]
+                self.observer.advance(sum(len(positions) for _, positions in done), effort(done) / total)
 
 
 def _prepared(modules: tuple[object, ...], condition: Condition) -> Condition:
     return condition.prepared()
 
 
-def in_parallel(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
-        parallel = joblib.Parallel(jobs if len(calls) > 1 else 1, return_as="generator_unordered", batch_size=1)
-        try:
-            yield from parallel(joblib.delayed(function)(*call) for call in calls)
-        except BrokenExecutor as error:
-            raise ChildProcessError("a worker process died, perhaps for lack of memory; try fewer --jobs") from error
-
-
 def _refuse_without_room(path: Path, work: Work) -> None:
-    responses = sum(
-        condition.first.design.shortest(condition.first.pool) * len(positions) for condition, positions in work
+    needed = sum(
+        len(positions) * each.bytes_each(each.first.design.shortest(each.first.pool)) for each, positions in work
     )
-    needed, free = BYTES_PER_RESPONSE * responses, shutil.disk_usage(path).free
-    if needed > free:
+    if not is_remote(path) and needed > (free := shutil.disk_usage(path).free):
         raise InputError(
-            f"The results need at least {needed / 1e9:,.1f} GB, and {path} has {free / 1e9:,.1f} GB free. "
-            "Choose another folder with --out, or test fewer examinees."
+            f"The results need at least {needed / 1e9:,.3g} GB, and {path} has {free / 1e9:,.3g} GB free. "
+            "Choose another folder with --out, or keep a share of the responses, as in trajectories = 0.01."
         )

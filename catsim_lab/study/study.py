@@ -4,10 +4,10 @@ import platform
 import re
 import shlex
 import time
-import tomllib
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +23,20 @@ from catsim_lab.results.loading import Results
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.settings import explained
 from catsim_lab.study.assemblies import assemble_once, with_assemblies
+from catsim_lab.study.batch_queues import Cluster
 from catsim_lab.study.condition import Condition, Setup
 from catsim_lab.study.factors import Cell, cells
 from catsim_lab.study.fingerprints import Fingerprinter
 from catsim_lab.study.forecast import Forecast, forecast
 from catsim_lab.study.loader import Loader
+from catsim_lab.study.luggage import Luggage
 from catsim_lab.study.pools import PoolSource
 from catsim_lab.study.replay import Tests, replayed
-from catsim_lab.study.runner import Observer, in_parallel, run_conditions
-
-LARGEST_FILE = 10_000_000
-DEEPEST_NESTING = 20
+from catsim_lab.study.runner import Observer, Run
+from catsim_lab.study.shards import parsed_shard
+from catsim_lab.study.toml_files import read_toml
+from catsim_lab.study.workers import Workers
+from catsim_lab.tables.storage import as_path
 
 _LIBRARIES = ("numpy", "scipy", "simpy", "pyarrow", "joblib", "ortools", "pydantic")
 
@@ -52,7 +55,7 @@ class Study:
         """Reads a TOML study file. Paths in it are relative to it. `defaults` serve for keys that it lacks."""
         path = Path(path)
         study = cls.__new__(cls)
-        study._read(path, {"name": path.stem} | defaults | _parsed(path))
+        study._read(path, {"name": path.stem} | defaults | read_toml(path, "study"))
         return study
 
     def _read(self, path: Path | None, given: dict[str, Any]) -> None:
@@ -129,25 +132,54 @@ class Study:
         )
 
     def run(
-        self, out: str | Path | None = None, *, jobs: int | None = None, observer: Observer | None = None
+        self,
+        out: str | Path | None = None,
+        *,
+        jobs: int | None = None,
+        observer: Observer | None = None,
+        scheduler: Any = None,
+        cluster: Any = None,
+        shard: Any = None,
     ) -> Results:
         """Runs or resumes the study in `out` (default: results/<name>) on `jobs` cores (default: all).
 
+        `scheduler` is a Dask client, cluster or address, and `cluster` a file or a table of settings for a batch queue.
+        `shard`, as (K, N), does only that share, and writes no summary.
         Failed replications do not raise: they are in `Results.failures`.
         """
         if jobs is not None and jobs < 1:
             raise InputError(f"jobs must be 1 or more, not {jobs}. Leave it out to use all cores.")
+        if scheduler is not None and cluster is not None:
+            raise InputError("Give either a scheduler or a cluster file, not both.")
+        shard, observer = None if shard is None else parsed_shard(shard), observer or Observer()
         if self.path is None:
             # Values that a notebook's functions refer to may have changed since the study was made.
             self._read(None, self._given)
-        folder = Path("results", self.name) if out is None else Path(out).expanduser()
+        folder = Path("results", self.name) if out is None else as_path(out)
         replay = "study.replay({condition!r}, {replication})"
         if self.path:
             file = shlex.quote(str(self.path)).replace("{", "{{").replace("}", "}}")
             replay = f"catsim-lab replay {file} --condition {{quoted}} --replication {{replication}}"
-        modules = self._loader.for_workers
-        with located(str(self.path or "Study")):
-            return run_conditions(self.conditions, self.manifest, folder, jobs, modules, replay, observer or Observer())
+        manifest, modules = self.manifest, self._loader.for_workers
+        with self._workers(jobs, scheduler, cluster, observer) as workers, located(str(self.path or "Study")):
+            return Run(manifest, folder, workers, modules, replay, observer, shard)(self.conditions)
+
+    @contextmanager
+    def _workers(self, jobs: int | None, scheduler: Any, cluster: Any, observer: Observer) -> Iterator[Workers]:
+        if scheduler is None and cluster is None:
+            yield Workers(jobs)
+            return
+        for name in ("distributed", *["dask_jobqueue"] * (cluster is not None)):
+            if find_spec(name) is None:
+                raise InputError(f'A cluster needs the package {name}. Install catsim-lab with the extra "dask".')
+        from catsim_lab.study.dask_workers import DaskWorkers, connected
+
+        luggage = Luggage([*self._fingerprinter.files, *self._loader.code], self._loader.folder)
+        with ExitStack() as stack:
+            if cluster is not None:
+                settings = Cluster.read(cluster)
+                scheduler, jobs = stack.enter_context(settings.started()), jobs or settings.jobs * settings.cores
+            yield DaskWorkers(stack.enter_context(connected(scheduler)), luggage, jobs, observer.note)
 
     def replay(self, condition: str | None = None, replication: int = 1, examinee: int | None = None) -> Tests:
         """Runs one replication, or one examinee, in this process and in memory. An error is raised, not recorded."""
@@ -177,7 +209,7 @@ class Study:
 
     def _assembled(self, conditions: list[Condition]) -> dict[str, Assembled]:
         with located(str(self.path or "Study")):
-            return assemble_once(conditions, partial(in_parallel, jobs=-1))
+            return assemble_once(conditions, Workers().map)
 
     def _with_assemblies(self, conditions: list[Condition]) -> list[Condition]:
         return with_assemblies(conditions, self._assembled([each for each in conditions if not each.setup.pool.varies]))
@@ -214,40 +246,3 @@ def _sections() -> dict[str, list[str]]:
     inner = {"pool": list(PoolSource.model_fields), "examinees": list(Examinees.model_fields), "test": tests}
     inner["program"] = list(Program.model_fields)
     return {name: inner.get(name, []) for name in Setup.model_fields}
-
-
-def _parsed(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        beside = sorted(file.name for file in (path if path.is_dir() else path.parent).glob("*.toml"))
-        advice = suggestion(path.name, beside) if beside else "`catsim-lab new` writes an example."
-        raise InputError(f"There is no study file {path}. {advice}")
-    if path.stat().st_size > LARGEST_FILE:
-        raise InputError(
-            f"{path} is over {LARGEST_FILE // 10**6} MB. Is it a study file? Keep data in files of their own."
-        )
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path}: {error}. This is not valid TOML. Put text in straight quotes, write numbers as 0.5 and "
-            "paths with /, give each key once, and keep each { … } on one line."
-        ) from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
-    except RecursionError:
-        settings = None
-    if settings is None or _depth(settings) > DEEPEST_NESTING:
-        raise InputError(f"{path} nests lists and tables more than {DEEPEST_NESTING} deep. Flatten them.")
-    return settings
-
-
-def _depth(settings: Any) -> int:
-    layer, depth = [settings], 0
-    while layer := [
-        part
-        for value in layer
-        if isinstance(value, dict | list)
-        for part in (value.values() if isinstance(value, dict) else value)
-    ]:
-        depth += 1
-    return depth

@@ -1,9 +1,12 @@
 """Cutting the missing work into blocks, and running one block."""
 
+import os
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -13,7 +16,9 @@ from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_re
 from catsim_lab.results.blocks import Block, Failure, Piece
 from catsim_lab.results.parquet import TableWriter
 from catsim_lab.results.rows import record_rows
+from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.study.condition import Condition
+from catsim_lab.tables.storage import is_remote, reaching
 
 # A block is usually four files, so this keeps a study under a thousand.
 _MOST_BLOCKS = 190
@@ -30,7 +35,7 @@ def effort(work: Work) -> float:
     return sum(condition.effort * len(positions) for condition, positions in work)
 
 
-def packed(work: Work, jobs: int) -> Iterator[Work]:
+def packed(work: Work, jobs: int, shards: int = 1) -> Iterator[Work]:
     """The work in blocks of about equal effort: large conditions are cut, and small ones share a block."""
     total, wanted = effort(work), _BLOCKS_PER_WORKER * jobs
     # Slow tests get longer blocks, since examinees with one history share their work.
@@ -38,7 +43,7 @@ def packed(work: Work, jobs: int) -> Iterator[Work]:
         np.clip(_FEWEST_EXAMINEES * max((each.effort for each, _ in work), default=0), _USUAL_SECONDS, _LONGEST_SECONDS)
     )
     usual = usual if jobs == 1 else min(usual, total / wanted)
-    target = max(total / max(_MOST_BLOCKS, wanted), usual, _SHORTEST_SECONDS)
+    target = max(total / max(_MOST_BLOCKS // shards, wanted), usual, _SHORTEST_SECONDS)
     block: Work = []
     seconds, examinees = 0.0, 0
     for condition, positions in work:
@@ -63,17 +68,33 @@ def packed(work: Work, jobs: int) -> Iterator[Work]:
 class Task:
     """One block. `modules` comes first, so that a worker has the plug-ins before it unpickles the rest.
 
-    `replay` is the template of the command that reruns a failed replication.
+    `beacon` is a file in the results folder. `replay` is the template of the command that reruns a replication.
     """
 
     modules: tuple[object, ...]
     work: Work
     order: str
-    folder: Path
+    beacon: Path
     replay: str
 
-    def run(self) -> Block:
-        """Writes the block's drafts, and returns the receipt for the parent to commit."""
+    def run(self) -> tuple[Block, dict[str, bytes]]:
+        """The receipt for the parent to commit, and the drafts themselves if this worker cannot write them there."""
+        if self._sees_folder():
+            return self._written(self.beacon.parent), {}
+        with TemporaryDirectory(prefix="catsim-lab-") as name:
+            folder = Path(name)
+            for table in SCHEMAS:
+                (folder / table).mkdir()
+            block = self._written(folder)
+            drafts = {table: block.draft(folder, table) for table in SCHEMAS}
+            return block, {table: draft.read_bytes() for table, draft in drafts.items() if draft.exists()}
+
+    def _sees_folder(self) -> bool:
+        with suppress(InputError), reaching(self.beacon):
+            return self.beacon.exists() and (is_remote(self.beacon) or os.access(self.beacon.parent, os.W_OK))
+        return False
+
+    def _written(self, folder: Path) -> Block:
         pieces = [
             Piece(
                 condition.name, condition.outline.fingerprint, condition.outline.size, positions.start, positions.stop
@@ -81,7 +102,7 @@ class Task:
             for condition, positions in self.work
         ]
         block = Block.new(self.order, pieces)
-        with block.writers(self.folder) as writers:
+        with block.writers(folder) as writers:
             for condition, positions in self.work:
                 block.failures.extend(self._run(condition, positions, writers))
         return block

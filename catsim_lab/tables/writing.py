@@ -11,6 +11,7 @@ import numpy as np
 
 from catsim_lab.arrays import Array
 from catsim_lab.tables.cells import cell_text, guarded
+from catsim_lab.tables.storage import as_path, move
 
 # Every separator that the reader knows is quoted, and a space too where it could pass for one.
 _NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]|^#')
@@ -21,12 +22,12 @@ _BATCH_CELLS = 200_000
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yields a temporary path beside `path`, which replaces `path` on success and is removed on failure."""
-    path = Path(path)
+    path = as_path(path)
     # It takes both the dot and the suffix to hide the file from readers of Parquet folders.
     temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
     try:
         yield temporary
-        temporary.replace(path)
+        move(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
 

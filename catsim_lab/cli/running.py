@@ -1,0 +1,64 @@
+"""The commands that run a study, here or on a cluster."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from catsim_lab.cli.arguments import ResultsFolder, StudyFile
+
+Out = Annotated[
+    str | None, typer.Option(metavar="DIR", help="A folder, or a URI such as s3://…. Default: results/<name>.")
+]
+
+
+def run(
+    study: StudyFile,
+    out: Out = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: all usable cores.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    cluster: Annotated[Path | None, typer.Option(metavar="FILE", help="Start workers in a batch queue.")] = None,
+    shard: Annotated[str | None, typer.Option(metavar="K/N", help="Do only share K of N, as an array job.")] = None,
+) -> None:
+    """Run or resume a study, and print its summary."""
+    from catsim_lab.cli.display import show_failures, show_results
+    from catsim_lab.cli.progress import progress
+    from catsim_lab.study.study import Study
+
+    plan = Study.from_file(study)
+    with progress() as observer:
+        results = plan.run(out, jobs=jobs, observer=observer, scheduler=scheduler, cluster=cluster, shard=shard)
+    if shard is None:
+        show_results(results)
+        raise typer.Exit(1 if results.manifest.failed else 0)
+    print(f"Shard {shard} has ended. When all have, run the study without --shard to write its summary.")
+    show_failures(observer.failures)
+    raise typer.Exit(1 if observer.failures else 0)
+
+
+def status(folder: ResultsFolder) -> None:
+    """Say what of a study is done, missing and failed."""
+    from catsim_lab.cli.display import show_status
+    from catsim_lab.results.loading import load
+
+    show_status(load(folder))
+
+
+def slurm(
+    study: StudyFile,
+    shards: Annotated[int, typer.Option(metavar="N", min=1, max=10_000, help="The number of array tasks.")],
+    out: Out = None,
+    cores: Annotated[int, typer.Option(help="Of each task.")] = 1,
+    memory_gb: Annotated[int | None, typer.Option(help="Of each task. Default: 2 per core.")] = None,
+    walltime: str = "04:00:00",
+    queue: Annotated[str | None, typer.Option(help="The partition.")] = None,
+    account: str | None = None,
+) -> None:
+    """Print a Slurm array script that runs the study in shards."""
+    from catsim_lab.settings import explained
+    from catsim_lab.study.batch_queues import Resources, slurm_script
+    from catsim_lab.study.study import Study
+
+    with explained(""):
+        resources = Resources(cores=cores, memory_gb=memory_gb, walltime=walltime, queue=queue, account=account)
+    print(slurm_script(study, Study.from_file(study).name, out, shards, resources))

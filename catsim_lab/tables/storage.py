@@ -1,0 +1,67 @@
+"""Paths on this machine and URIs in object storage, which behave alike."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+from catsim_lab.errors import InputError
+
+
+def as_path(place: Any) -> Path:
+    """A URI such as s3://bucket/folder gives an object with the methods of a Path, served by fsspec."""
+    if not isinstance(place, str):
+        return place.expanduser() if isinstance(place, Path) else place if hasattr(place, "fs") else Path(place)
+    if not re.match(r"\w[\w+]+://", place):
+        return Path(place).expanduser()
+    try:
+        from upath import UPath
+
+        # Other processes write there too, so no listing may be remembered.
+        path = UPath(place, use_listings_cache=False)
+        return Path(path.path) if "file" in path.fs.protocol else cast(Path, path)
+    except ImportError as error:
+        raise InputError(
+            f'{place} needs more packages ({error}). Install catsim-lab with the extra "storage".'
+        ) from None
+    except ValueError as error:
+        raise InputError(f"{place} is no place that fsspec knows ({error}). Check its beginning.") from None
+
+
+def is_remote(path: Path) -> bool:
+    return not isinstance(path, Path)
+
+
+def for_arrow(path: Any) -> tuple[str, Any]:
+    """The path and the file system, as pyarrow takes them."""
+    return (path.path, path.fs) if is_remote(path) else (str(path), None)
+
+
+def move(source: Any, target: Any) -> None:
+    """The target appears whole or not at all."""
+    if is_remote(source):
+        source.fs.mv(source.path, target.path)
+    else:
+        source.replace(target)
+
+
+def make_folder(path: Path) -> None:
+    if not is_remote(path) or not {"s3", "gs", "gcs", "az", "abfs"} & {cast(Any, path).protocol}:
+        # An object store has no folders, and would make a bucket of a misspelt name.
+        path.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def reaching(path: Path) -> Iterator[None]:
+    """Each storage library has errors of its own. This makes them input errors."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if not (is_remote(path) or isinstance(error, OSError)):
+            raise
+        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        advice = "Check the bucket, the endpoint and the credentials" if is_remote(path) else "Choose another folder"
+        raise InputError(f"Cannot use {path}: {reason}. {advice}.") from None

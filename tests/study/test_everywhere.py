@@ -1,0 +1,268 @@
+"""One study gives the same tables in one process, on joblib, in shards, on Dask and in object storage."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import catsim_lab as cl
+from catsim_lab.results.presence import entered, shard_name
+from catsim_lab.study.shards import share_of
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs process groups and a shell")
+
+COMMAND = [sys.executable, "-m", "catsim_lab"]
+TABLES = ("examinees", "responses", "items", "traits", "events", "estimates", "summary", "breakdowns")
+STUDY = """
+replications = 4
+pool = { file = "pool.csv", error = { b = 0.1 } }
+examinees = { theta = { kind = "file", file = "thetas.csv" }, timing = { seconds = 30 } }
+test = { length = 4, selector = { kind = "rules.py:Shifted", by = "shift.txt" } }
+analyses = "rules.py:mean_theta"
+
+[factors.setting]
+plain = { analyses = "none" }
+linear = { test = { kind = "linear", assembly = { length = 4, effort = 0.01 } } }
+tuned = { "pool.error" = "none", "test.exposure" = { kind = "sympson_hetter", max_rate = 0.4, examinees = 1000 } }
+timed = { program = { arrivals = { per_hour = 2 }, seats = 1, drift = { day = 1, b = 1, count = 2 } } }
+"""
+RULES = """
+import os, pathlib, signal, neighbour
+
+class Shifted:
+    def __init__(self, by):
+        self.by = by
+
+    def priority(self, cohort):
+        if marker := os.environ.get("DIE_ONCE"):
+            if pathlib.Path(marker).exists():
+                pathlib.Path(marker).unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return cohort.pool.information(cohort.theta - float(open(self.by).read()) * neighbour.FACTOR)
+
+def mean_theta(sample):
+    return {"parameter": "mean", "estimate": sample.theta.mean()}
+"""
+
+
+def write_study(folder):
+    folder.mkdir()
+    cl.write_pool(cl.generate_pool(30), folder / "pool.csv")
+    pd.DataFrame({"theta": np.linspace(-2, 2, 70)}).to_csv(folder / "thetas.csv", index=False)
+    for name, text in {
+        "study.toml": STUDY,
+        "rules.py": RULES,
+        "neighbour.py": "FACTOR = 2",
+        "shift.txt": "0.25",
+    }.items():
+        (folder / name).write_text(text)
+    return folder / "study.toml"
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    file = write_study(tmp_path_factory.mktemp("serial") / "study")
+    results = cl.Study.from_file(file).run(file.parent / "out", jobs=1)
+    assert results.failures.empty
+    assert all(len(getattr(results, table)) for table in TABLES)
+    return results
+
+
+@pytest.fixture
+def file():
+    return write_study(Path("it's my $tudy").resolve())
+
+
+def assert_same(results, serial):
+    assert results.finished
+    for table in TABLES:
+        pd.testing.assert_frame_equal(getattr(results, table), getattr(serial, table), rtol=1e-5, atol=1e-10)
+
+
+@contextmanager
+def processes():
+    started = []
+
+    def start(*command, **options):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        started.append(subprocess.Popen(list(map(str, command)), start_new_session=True, **quiet | options))
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        for process in started:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def test_joblib(file, serial):
+    assert_same(cl.Study.from_file(file).run("out", jobs=2), serial)
+
+
+def test_the_slurm_script_runs_shards_side_by_side(file, serial):
+    script = subprocess.check_output([*COMMAND, "slurm", file, "--shards", "3", "--out", "my `out`; x"], text=True)
+    assert "#SBATCH --array=1-3\n" in script
+    with processes() as start:
+        tasks = [start("bash", "-c", script, env=os.environ | {"SLURM_ARRAY_TASK_ID": task}) for task in "13"]
+        assert [task.wait(120) for task in tasks] == [0, 0]
+    partial = cl.load("my `out`; x")
+    assert not partial.finished
+    assert 0 < partial.status["missing"].sum() == 4 * 4 * 70 - len(partial.examinees) < 4 * 4 * 70
+    assert_same(cl.Study.from_file(file).run(partial.folder, jobs=1), serial)
+    assert len(pd.read_parquet(partial.folder / "responses")) == len(serial.responses)
+
+
+@pytest.mark.parametrize("shards", [1, 7, 100])
+def test_shards_cover_the_study_once_and_evenly(shards):
+    factors = {"examinees.n": [10, 300, 100_000], "test.exposure": ["none", {"kind": "restricted", "max_rate": 0.5}]}
+    study = cl.Study(
+        pool=cl.generate_pool(30), examinees={"n": 1}, test={"length": 5}, replications=200, factors=factors
+    )
+    shares = [share_of(study.conditions, (shard, shards)) for shard in range(1, shards + 1)]
+    for each in study.conditions:
+        edges = sorted((part.start, part.stop) for share in shares for part in share.get(each.name, []))
+        assert [start for start, _ in edges] + [each.outline.examinees] == [0] + [stop for _, stop in edges]
+        assert each.splits or all(start % each.outline.size == 0 for start, _ in edges)
+    loads = [
+        sum(each.effort * len(part) for each in study.conditions for part in share.get(each.name, []))
+        for share in shares
+    ]
+    assert max(loads) < 1.03 * min(loads)
+
+
+def small(**settings):
+    return cl.Study(pool=cl.generate_pool(20), examinees={"n": 90}, **{"test": {"length": 3}} | settings)
+
+
+def test_shards_supersede_an_earlier_study_and_do_not_clash():
+    small(seed=1).run("out")
+    study = small()
+    with entered(Path("out"), shard_name((1, 3), study.manifest.digest), lambda name: False):
+        for shard in (None, (1, 3), (2, 4)):
+            with pytest.raises(cl.InputError, match="Another run"):
+                study.run("out", shard=shard)
+        assert study.run("out", shard="2/3").status["done"].tolist() == [30]
+    assert len(pd.read_parquet("out/examinees")) == 30
+    assert not Path("out/summary.csv").exists()
+    assert len(pd.read_parquet(next(Path("out/superseded").iterdir()) / "examinees")) == 90
+
+
+def test_work_that_was_done_twice_counts_once():
+    """As when a shared disk ignores locks."""
+    whole = small().run("whole")
+    small().run("out", shard=(2, 3))
+    for file in Path("whole").glob("*/0*"):
+        shutil.copy(file, Path("out", *file.parts[1:]))
+    assert len(cl.load("out").examinees) == 90
+    pd.testing.assert_frame_equal(small().run("out").responses, whole.responses)
+    assert len(pd.read_parquet("out/responses")) == 270
+
+
+def test_a_sample_of_trajectories_leaves_the_rest_as_it_is():
+    whole, some, none = (small(trajectories=share).run(f"out{share}") for share in (1, 0.3, 0))
+    kept = whole.responses[whole.responses["examinee"].isin(some.responses["examinee"])].reset_index(drop=True)
+    assert 15 < len(kept) / 3 < 40
+    pd.testing.assert_frame_equal(some.responses, kept)
+    assert none.responses.empty
+    for table in ("examinees", "items", "summary"):
+        pd.testing.assert_frame_equal(getattr(none, table), getattr(whole, table))
+
+
+def test_dask_with_late_workers_that_lack_the_files_and_one_that_dies(file, serial):
+    distributed = pytest.importorskip("distributed")
+    address, unlisted = f"tcp://127.0.0.1:{free_port()}", ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    Path("die").touch()
+    study = cl.Study.from_file(file)
+
+    with processes() as start:
+
+        class Late(cl.Observer):
+            def note(self, text):
+                """The work is waiting. The workers come only now, when the study's files are gone."""
+                if file.exists():
+                    shutil.rmtree(file.parent)
+                    worker = ["worker", address, "--host", "127.0.0.1", "--nthreads", 1, "--no-nanny", *unlisted]
+                    for _ in range(2):
+                        start(
+                            sys.executable,
+                            "-m",
+                            "dask",
+                            *worker,
+                            env=os.environ | {"DIE_ONCE": str(Path("die").resolve())},
+                        )
+
+        start(sys.executable, "-m", "dask", "scheduler", "--host", address, *unlisted)
+        with distributed.Client(address, timeout=60) as client:
+            results = study.run("out", scheduler=client, observer=Late())
+            assert (len(client.nthreads()), Path("die").exists()) == (1, False)
+    assert_same(results, serial)
+
+
+def test_a_worker_that_cannot_see_the_folder_sends_its_files(monkeypatch):
+    whole = small().run("whole")
+    monkeypatch.setattr("catsim_lab.study.tasks.Task._sees_folder", lambda task: False)
+    pd.testing.assert_frame_equal(small().run("out", jobs=1).responses, whole.responses)
+
+
+def test_a_batch_queue_runs_the_workers(monkeypatch):
+    pytest.importorskip("dask_jobqueue")
+    Path("bin").mkdir()
+    scripts = {
+        "sbatch": 'cp "$1" job.sh; set -m; bash job.sh >/dev/null 2>&1 & echo "Submitted batch job $!"',
+        "scancel": 'kill -- "-$1"',
+    }
+    for name, text in scripts.items():
+        Path("bin", name).write_text(f"#!/bin/bash\n{text}\n")
+        Path("bin", name).chmod(0o755)
+    cluster = {"kind": "slurm", "jobs": 1, "host": "127.0.0.1", "queue": "short"}
+    with pytest.raises(cl.InputError, match="give either interface"):
+        small().run("out", cluster=cluster | {"host": None})
+    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
+    pd.testing.assert_frame_equal(small().run("out", cluster=cluster).responses, small().run("here").responses)
+    script = Path("job.sh").read_text()
+    assert all(part in script for part in ("-p short", "-t 04:00:00", "tls://127.0.0.1:"))
+
+
+def test_object_storage(file, serial, monkeypatch):
+    s3fs, server = pytest.importorskip("s3fs"), shutil.which("minio") or pytest.skip("minio is not on PATH")
+    address = f"127.0.0.1:{free_port()}"
+    settings = {"AWS_ENDPOINT_URL": f"http://{address}", "AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "127.0.0.1"}
+    settings |= dict.fromkeys(
+        ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD"), "for-tests"
+    )
+    for name, value in (settings | {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "HOME": str(Path.cwd())}).items():
+        monkeypatch.setenv(name, value)
+    with processes() as start:
+        start(server, "server", "store", "--address", address)
+        store, deadline = s3fs.S3FileSystem(skip_instance_cache=True), time.monotonic() + 60
+        while not Path("store/bucket").exists() and time.monotonic() < deadline:
+            with suppress(Exception):
+                time.sleep(0.2)
+                store.mkdir("bucket")
+        with pytest.raises(cl.InputError, match="Check the bucket"):
+            small().run("s3://bukcet/out")
+        small().run("s3://bucket/out")
+        study = cl.Study.from_file(file)
+        subprocess.run([*COMMAND, "run", file, "--out", "s3://bucket/out", "--shard", "1/2", "--jobs", "1"], check=True)
+        with entered(cl.load("s3://bucket/out").folder, "", bool), pytest.raises(cl.InputError, match="Another run"):
+            study.run("s3://bucket/out")
+        study.run("s3://bucket/out", jobs=1)
+        assert_same(cl.load("s3://bucket/out"), serial)
+        assert len(pd.read_parquet("bucket/out/responses", filesystem=store)) == len(serial.responses)
+        assert len(store.glob("bucket/out/superseded/*/examinees/*")) == 1
