@@ -33,6 +33,7 @@ from catsim_lab.results.loading import Results, load
 from catsim_lab.study.contracts import check_contract
 from catsim_lab.study.runner import Observer
 from catsim_lab.study.study import Study, simulate
+from catsim_lab.tables.export import export
 
 __all__ = [
     "CAT",
@@ -74,6 +75,7 @@ __all__ = [
     "check_contract",
     "dif",
     "evaluate_mst",
+    "export",
     "fit_irtree",
     "generate_pool",
     "generate_responses",

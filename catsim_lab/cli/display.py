@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from math import floor, log10
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -10,27 +9,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from catsim_lab.errors import InputError, listing, suggestion
+from catsim_lab.errors import listing
 from catsim_lab.results.loading import Results
 from catsim_lab.results.presence import present
+from catsim_lab.results.presentation import wide_summary
 
 if TYPE_CHECKING:
     from catsim_lab.study.study import Study
 
 _MOST_ROWS = 100
 _MOST_FAILURES = 5
-_HEADLINE = ("bias", "rmse", "mean_se", "mean_length", "max_exposure", "overlap")
-# These are shown whenever a study has them.
-_NOTEWORTHY: tuple[str, ...] = (
-    "accuracy",
-    "false_positive_rate",
-    "false_negative_rate",
-    "share_violating",
-    "share_misfit",
-)
-_NOTEWORTHY += ("mean_minutes", "stopped_by_time_limit", "mean_wait_minutes", "seat_use", "leaked_share")
-_NOTEWORTHY += ("detection_rate", "detection_lag_days", "false_alarms")
-_NOTEWORTHY += ("share_at_bound", "share_relaxed", "share_unscored", "stopped_by_no_items", "failed_replications")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int, whole: bool = False) -> None:
@@ -60,63 +48,27 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
-def _figure(estimate: float, mcse: float | None) -> str:
-    if not mcse:
-        return f"{estimate:.4g}" if abs(estimate) >= 100 or estimate == int(estimate) else f"{estimate:.3f}"
-    decimals = max(-floor(log10(mcse)), 2 if abs(estimate) >= 5 else 3)
-    return f"{estimate:.{decimals}f} ({mcse:.{decimals}f})"
-
-
 def show_results(results: Results, metrics: list[str] | None = None, by: str | None = None) -> None:
-    manifest, columns = results.manifest, results.metrics.breakdowns if by else results.metrics.overall
-    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    if by and by not in columns["by"]:
-        raise InputError(f"--by {by}: this study has no such breakdown. {suggestion(by, columns['by'])}")
-    records = [record for record in records if not by or record["by"] == by]
-    found_metrics = list(dict.fromkeys(record["metric"] for record in records))
-    for name in set(metrics or ()) - {"all", *found_metrics}:
-        raise InputError(f"--metric {name}: this study has no such metric. {suggestion(name, found_metrics)}")
-    wanted = [
-        name
-        for name in metrics
-        or (
-            "share",
-            "exposure",
-            *(("pass_rate", "live_items") if by == "period" else ()),
-            "convergence_rate",
-            *(("power", "false_alarm_rate", "mean_estimate", "correlation", "coverage") if by == "analysis" else ()),
-            *_HEADLINE,
-            *_NOTEWORTHY,
-        )
-        if name in found_metrics
-    ]
-    wanted = found_metrics if "all" in (metrics or ()) else wanted
-    cells: dict[tuple[str, ...], dict[str, str]] = {}
-    for record in records:
-        key = (record["condition"], record["level"]) if by else (record["condition"],)
-        cells.setdefault(key, {})[record["metric"]] = _figure(record["estimate"], record["mcse"])
-    levels = {each.condition: list(map(_level, each.levels.values())) for each in manifest.conditions}
-    labels = [*(name.removeprefix("test.") for name in manifest.factors), *([by] if by else [])]
-    rows = [[*levels[key[0]], *key[1:], *(found.get(name, "") for name in wanted)] for key, found in cells.items()]
-    if wanted:
-        print_table([*labels, *wanted], rows, len(labels), whole=bool(metrics or by))
+    manifest = results.manifest
+    if (table := wide_summary(manifest, results.metrics, metrics, by)).rows:
+        print_table(*table, whole=bool(metrics or by))
     if not by and any(each.routes for each in manifest.conditions):
         print("For route shares and module exposure, give `catsim-lab summary` the option --by route or --by module.")
     if not by and "analysis" in results.metrics.breakdowns["by"]:
         show_results(results, None, "analysis")
         return
+    show_state(results)
+
+
+def show_state(results: Results) -> None:
     if not results.finished:
         print(
             f"UNFINISHED: {results.examinees_done:,} of {results.examinees_planned:,} tests are done. "
             "Run the study again to resume."
         )
-    if manifest.failed:
+    if results.manifest.failed:
         _show_all_failures(results)
     print(f"Monte Carlo errors are in brackets. All metrics and trajectories are in {results.folder}")
-
-
-def _level(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _show_all_failures(results: Results) -> None:

@@ -194,5 +194,7 @@ class Design(Component):
 
     def decision(self, finished: Record) -> Floats:
         """The number of cut scores that each examinee has reached, or NaN without an estimate."""
-        theta = finished.estimate.theta
+        return self.decision_at(finished.estimate.theta)
+
+    def decision_at(self, theta: Floats) -> Floats:
         return np.where(np.isnan(theta), np.nan, np.searchsorted(self.cut_scores, theta, side="right"))

@@ -1,5 +1,6 @@
 """Opening a results folder. Reading results never runs any code of the study's."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -8,22 +9,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsim_lab.errors import InputError, suggestion
+from catsim_lab.irt.pool import Pool
 from catsim_lab.results.blocks import Block, Failure, read_blocks
+from catsim_lab.results.comparisons import Comparisons
 from catsim_lab.results.manifest import Manifest
-from catsim_lab.results.parquet import readable
+from catsim_lab.results.rescoring import Rescored
+from catsim_lab.results.scan import Scan
 from catsim_lab.results.schemas import SCHEMAS, WHOLE_STUDY
 from catsim_lab.results.status import status_columns
+from catsim_lab.results.stored_pools import stored_pools
 from catsim_lab.results.summary import Summary, summarise
 from catsim_lab.tables import to_frame
 from catsim_lab.tables.delimited import read_delimited
-from catsim_lab.tables.storage import as_path, for_arrow, reaching
+from catsim_lab.tables.storage import as_path, reaching
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow.dataset as ds
 
 
-class Results:
+class Results(Comparisons):
     """A study's results. Each table is read into a DataFrame when it is first asked for."""
 
     def __init__(self, folder: str | Path, summary: Summary | None = None) -> None:
@@ -129,52 +133,47 @@ class Results:
     def estimates(self) -> "pd.DataFrame":
         return self.table("estimates")
 
-    def dataset(self, name: str) -> "ds.Dataset":
-        """A table as a pyarrow dataset, of the files that count."""
-        import pyarrow.dataset as ds
-
+    def scan(self, name: str) -> Scan:
+        """A table with the factors joined. Nothing is read until its rows are asked for."""
+        if name not in SCHEMAS:
+            raise InputError(f"There is no table '{name}'. {suggestion(name, SCHEMAS)}")
         # Format 1 had another name for the file of no block.
-        whole = [file for file in (WHOLE_STUDY, f"{name}.parquet") if (self.folder / name / file).exists()]
-        files = [
-            *(self.folder / name / file for file in whole),
-            *(each.file(self.folder, name) for each in self._blocks if name in each.sizes),
-        ]
-        return ds.dataset([for_arrow(file)[0] for file in files], SCHEMAS[name], filesystem=for_arrow(self.folder)[1])
+        whole = [self.folder / name / file for file in (WHOLE_STUDY, f"{name}.parquet")]
+        files: list[tuple[Path, set[str] | None]] = [(file, None) for file in whole if file.exists()]
+        for block in (block for block in self._blocks if name in block.sizes):
+            files.append((block.file(self.folder, name), {piece.condition for piece in block.pieces}))
+        return Scan(name, self.manifest, files)
+
+    def _tests(self) -> Scan:
+        return self.scan("examinees")
 
     def table(self, name: str, columns: list[str] | None = None, **where: Any) -> "pd.DataFrame":
         """Part of a table, without reading the rest: `table("responses", replication=1, examinee=[1, 2])`.
 
-        Rows come in the order of the conditions, replications and examinees.
+        Rows come in the order of the conditions, replications and examinees. Factors are there if `columns` has them.
         """
-        import pyarrow.dataset as ds
+        return self.scan(name).where(**where).select(*columns or SCHEMAS[name].names).collect()
 
-        if name not in SCHEMAS:
-            raise InputError(f"There is no table '{name}'. {suggestion(name, SCHEMAS)}")
-        schema = SCHEMAS[name]
-        for column in (*where, *(columns or ())):
-            if column not in schema.names:
-                raise InputError(f"The table {name} has no column '{column}'. {suggestion(column, schema.names)}")
-        wanted = ds.scalar(True)
-        for column, values in where.items():
-            wanted &= ds.field(column).isin(
-                np.atleast_1d(values).astype(str if schema.field(column).type == "string" else object).tolist()
-            )
-        keys = [
-            key
-            for key in ("condition", "replication", "examinee")
-            if key in schema.names and not schema.field(key).nullable
-        ]
-        with readable(self.folder / name):
-            frame = (
-                self.dataset(name)
-                .to_table(list(dict.fromkeys([*keys, *(columns or schema.names)])), wanted)
-                .to_pandas()
-            )
-        order = {outline.condition: place for place, outline in enumerate(self.manifest.conditions)}
-        codes, labels = frame["condition"].factorize()
-        ranks = np.array([order.get(label, -1) for label in labels], int)[codes]
-        rows = np.lexsort([*(frame[key] for key in keys[:0:-1]), ranks])
-        return frame.iloc[rows].reset_index(drop=True)[columns or schema.names]
+    def pools(
+        self, condition: str | None = None, *, true: bool = False, **where: Any
+    ) -> Iterator[tuple[list[int], Pool]]:
+        """The operational or the true pools of a condition, each with its replications. They have no attributes."""
+        return stored_pools(
+            self.table("items", condition=self.manifest.outline(condition).condition, **where), "true_" * true
+        )
+
+    def pool(self, condition: str | None = None, replication: int = 1, *, true: bool = False) -> Pool:
+        for _, pool in self.pools(condition, true=true, replication=replication):
+            return pool
+        raise InputError(
+            f"{self.folder} has no items for replication {replication}. Choose another, or finish the study."
+        )
+
+    def rescore(
+        self, estimator: Any = None, *, length: int | None = None, stop: Any = None, min_items: int | None = None
+    ) -> Rescored:
+        """The stored tests, scored by another `estimator`, or ended after `length` items or by the stoppers `stop`."""
+        return Rescored(self, estimator, length, stop, min_items)
 
 
 def load(folder: str | Path) -> Results:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from catsim_lab.errors import InputError
+from catsim_lab.errors import InputError, suggestion
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.schemas import FORMAT
 from catsim_lab.tables import replacing
@@ -43,6 +43,24 @@ class Manifest:
                 f"{path} is damaged, or not from catsim-lab ({error!r:.80}). Restore it, or use another folder."
             ) from None
         raise InputError(f"{path} has format {version}, from a newer catsim-lab. Upgrade the package to open it.")
+
+    @cached_property
+    def outlines(self) -> dict[str, Outline]:
+        return {each.condition: each for each in self.conditions}
+
+    def factor(self, name: str) -> str | None:
+        """The factor with this path, or the only one whose path ends so."""
+        found = [path for path in self.factors if path.endswith(f".{name}")]
+        return name if name in self.factors else found[0] if len(found) == 1 else None
+
+    def levels(self, factor: str) -> list[Any]:
+        return list(dict.fromkeys(each.level(factor) for each in self.conditions))
+
+    def outline(self, condition: str | None) -> Outline:
+        """Without a name, the first."""
+        if condition is not None and condition not in self.outlines:
+            raise InputError(f"There is no condition '{condition}'. {suggestion(condition, self.outlines)}")
+        return self.conditions[0] if condition is None else self.outlines[condition]
 
     @cached_property
     def digest(self) -> str:

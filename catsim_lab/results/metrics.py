@@ -61,7 +61,7 @@ def _recoded(column: Coded, labels: list[str], other: int) -> Ints:
     return np.array([*(place.get(label, other) for label in column.labels), other])[column.codes]
 
 
-def _measures(rows: Any, outline: Outline) -> Iterator[tuple[str, Statistic, tuple[Array, ...]]]:
+def examinee_measures(rows: Any, outline: Outline) -> Iterator[tuple[str, Statistic, tuple[Array, ...]]]:
     """Each metric with its values per examinee. NaN leaves an examinee out of that metric."""
     theta, truth = rows["theta"], rows["true_theta"]
     se = np.where(rows["at_bound"], np.nan, rows["se"])
@@ -137,7 +137,7 @@ class Sums:
         key = cell if self.outline.independent else place
         order = np.argsort(key.astype(np.uint16) if key.max() < 2**16 else key, kind="stable")
         starts = np.flatnonzero(np.diff(key[order], prepend=-1))
-        for name, statistic, values in _measures(rows, self.outline):
+        for name, statistic, values in examinee_measures(rows, self.outline):
             arrays = [part[order].astype(float) for part in values]
             missing = np.isnan(arrays[-1])
             terms = statistic.terms(*arrays)

@@ -57,6 +57,9 @@ class Outline:
         """The number of groups and of bands. The last band holds those without an estimate."""
         return max(1, len(self.groups)), len(self.bands) + 1
 
+    def level(self, factor: str) -> Any:
+        return self.condition if factor == "condition" else self.levels[factor]
+
     def band(self, theta: Floats) -> Ints:
         return np.where(np.isnan(theta), len(self.bands), np.searchsorted(self.band_cuts, theta, side="right"))
 
