@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from catsim_lab.arrays import Array, Bools, Ints, padded
-from catsim_lab.errors import InputError
+from catsim_lab.errors import InputError, located
 from catsim_lab.irt.parameters import MOST_CATEGORIES
 from catsim_lab.irt.pool import Pool, as_labels
 from catsim_lab.irt.responses import ALWAYS_ATTRIBUTES, ID_COLUMNS, read_responses
+from catsim_lab.settings import listed
 from catsim_lab.tables import Table, as_table, read_table
 from catsim_lab.tables.cells import cell_text
 from catsim_lab.tables.numerals import number
@@ -49,6 +50,8 @@ class Answers:
 
     def from_score(self, lowest: int) -> "Answers":
         """With this score as 0."""
+        if not isinstance(lowest, int | np.integer):
+            raise InputError(f"the lowest score is {lowest!r}. Give a whole number.")
         if lowest > self.score.min(initial=lowest):
             raise InputError(f"there are scores below {lowest}. Correct the lowest score.")
         return replace(self, score=self.score - lowest)
@@ -63,13 +66,20 @@ class Answers:
         return replace(some, item=(kept.cumsum() - 1)[some.item], item_ids=self.item_ids[kept])
 
 
-def _grouped(labels: Any, size: int) -> tuple[Ints, list[str]]:
+def _grouped(labels: Any, ids: Array) -> tuple[Ints, list[str]]:
     if labels is None:
-        return np.zeros(size, np.intp), ["all"]
+        return np.zeros(len(ids), np.intp), ["all"]
     labels = np.asarray(labels)
     labels = np.array(list(map(cell_text, labels.ravel()))) if labels.dtype == object else as_labels(labels)
-    if labels.shape != (size,) or (labels == "").any():
-        raise InputError("every examinee needs a group. Fill in the blanks, or leave the groups out.")
+    if labels.shape != ids.shape:
+        raise InputError(
+            f"every examinee needs a group, and there are {labels.size:,} labels for {len(ids):,} examinees. "
+            "Give one each, or name a column."
+        )
+    if (blank := labels == "").any():
+        raise InputError(
+            f"every examinee needs a group, and '{ids[blank.argmax()]}' has none. Fill it in, or remove the examinee."
+        )
     names, group = np.unique(labels, return_inverse=True)
     return group, names.tolist()
 
@@ -78,9 +88,10 @@ def source_name(source: Any, otherwise: str) -> str:
     return str(source) if isinstance(source, str | PathLike) else otherwise
 
 
-def _table(source: Any, id: str | None) -> Table:
+def response_table(source: Any, *named: Any) -> Table:
     """A first row of nothing but scores is an examinee's, unless it counts up as items' names would."""
-    read = partial(as_table, source, name="the responses", expect=(*([id] if id else []), "examinee", "item", "score"))
+    expect = [name for name in (*named, "examinee", "item", "score") if isinstance(name, str) and name]
+    read = partial(as_table, source, name="the responses", expect=expect)
     if not isinstance(source, str | PathLike):
         return read()
     try:
@@ -89,8 +100,11 @@ def _table(source: Any, id: str | None) -> Table:
         if _starts_with_scores(bare := read_table(fspath(source), header=False)):
             return bare
         raise
-    names = [number(name) for name in table.columns]
-    if all(name in range(10) for name in names) and names != sorted(names, key=str):
+    cells = [number(name) for name in table.columns]
+    names = [cell for cell in cells if cell == cell]
+    # A header may have a blank over the row names, but no NA.
+    gaps = any(cell != cell and name for cell, name in zip(cells, table.columns, strict=True))
+    if all(name in range(10) for name in names) and (gaps or names != sorted(names, key=str)):
         return read_table(fspath(source), header=False)
     return table
 
@@ -99,7 +113,44 @@ def _starts_with_scores(table: Table) -> bool:
     cells = [number(table.text(name)[0]) for name in table.columns] if len(table) else [None]
     # The first two may be an id and a group.
     scores = [cell for cell in cells[2:] or cells if cell == cell]
-    return None not in cells and set(scores) <= set(range(10)) and len(set(cells)) < len(cells)
+    return (
+        None not in cells
+        and set(scores) <= set(range(10))
+        and (len(set(cells)) < len(cells) or any(cell != cell for cell in cells[1:]))
+    )
+
+
+def _refuse_labels(table: Table, names: list[str]) -> None:
+    for column in names:
+        head = table.text(column)[:MOST_CATEGORIES].tolist()
+        is_text = {number(cell) for cell in head if cell} == {None}
+        if is_text or len(set(head)) == len(head) >= 8:
+            fault = "holds text" if is_text else "differs in every row"
+            raise InputError(f"{table.place(column=column)} {fault}, so it is no item. Name it with --id or --ignore.")
+
+
+def _refuse_total(table: Table, answers: Answers) -> None:
+    tops = np.where(answers.counts > 0, np.arange(answers.counts.shape[1]), 0).max(axis=1)
+    if len(tops) > 2 and (tops == tops.max()).sum() == 1:
+        own = answers.item == tops.argmax()
+        sums = np.bincount(answers.examinee, answers.score)[answers.examinee[own]]
+        if own.sum() >= 8 and (sums == 2 * answers.score[own]).all():
+            place = table.place(column=str(answers.item_ids[tops.argmax()]))
+            raise InputError(f"{place} is the sum of the other columns, so it is no item. Name it with --ignore.")
+
+
+def _from_matrix(source: Any, group: Any) -> Answers:
+    wrong = InputError("The scores must be a matrix of whole numbers from 0, with NaN where missing.")
+    try:
+        matrix = np.atleast_2d(np.asarray(source, float))
+    except (TypeError, ValueError):
+        raise wrong from None
+    given = ~np.isnan(matrix)
+    (examinee, item), values = np.divmod(np.flatnonzero(given), matrix.shape[-1]), matrix[given]
+    if matrix.ndim != 2 or not ((values >= 0) & (values < MOST_CATEGORIES) & (values == np.floor(values))).all():
+        raise wrong
+    ids = [np.arange(1, size + 1).astype(str) for size in matrix.shape]
+    return Answers(examinee, item, values.astype(np.intp), ids[0], ids[1], *_grouped(group, ids[0]))
 
 
 def read_answers(source: Any, *, id: str | None = None, group: Any = None, ignore: Sequence[str] = ()) -> Answers:
@@ -108,25 +159,36 @@ def read_answers(source: Any, *, id: str | None = None, group: Any = None, ignor
     In a wide table every column is an item, except the id, the group and those to `ignore`.
     """
     if isinstance(source, np.ndarray | list):
-        matrix = np.atleast_2d(np.asarray(source, float))
-        given = ~np.isnan(matrix)
-        (examinee, item), values = np.divmod(np.flatnonzero(given), matrix.shape[-1]), matrix[given]
-        if matrix.ndim != 2 or not ((values >= 0) & (values < MOST_CATEGORIES) & (values == np.floor(values))).all():
-            raise InputError("The scores must be a matrix of whole numbers from 0, with NaN where missing.")
-        ids = [np.arange(1, size + 1).astype(str) for size in matrix.shape]
-        return Answers(examinee, item, values.astype(np.intp), ids[0], ids[1], *_grouped(group, len(matrix)))
-    table = _table(source, id)
+        if id or listed(ignore) or isinstance(group, str):
+            raise InputError("A matrix has no named columns. Remove `id` and `ignore`, and give any groups as labels.")
+        return _from_matrix(source, group)
+    table = response_table(source, id, group)
     column = table.require(group) if isinstance(group, str) else None
-    if table.find("item") is not None:
+    id_column, ignored = table.require(id) if id else table.find(*ID_COLUMNS), listed(ignore)
+    is_long = table.find("item") is not None
+    if column is not None and column in (id_column, *map(table.find, ("item", "score") * is_long)):
+        raise InputError(f"{table.place(column=column)} is in use, so it cannot hold the groups. Name another column.")
+    others = {id_column, column, "", *(table.require(str(name)) for name in ignored)}
+    if is_long:
         names = list(dict.fromkeys(table.text("item").tolist()))
     else:
-        others = {table.require(id) if id else table.find(*ID_COLUMNS), column, "", *map(table.require, ignore)}
         names = [name for name in table.columns if name not in others and name.lower() not in ALWAYS_ATTRIBUTES]
     if not names or "" in names:
         raise InputError(f"{table.source} has no items, or one without a name. Add them.")
     # Any score is possible until the data say otherwise.
     anything = Pool(D=1, model="pcm", steps=np.zeros((len(names), MOST_CATEGORIES - 1)), ids=names)
-    read = read_responses(table, anything, id=id, keep=(column,) if column else ())
+    # In a longer table, a column of ids or text cannot pass for scores.
+    if not is_long and len(table) <= MOST_CATEGORIES:
+        _refuse_labels(table, names)
+    try:
+        read = read_responses(table, anything, id=id, keep=(column,) if column else ())
+    except InputError:
+        _refuse_labels(table, [] if is_long else names)
+        raise
     given, labels = read.items >= 0, read.attributes[column] if column else group
     parts = np.nonzero(given)[0], read.items[given].astype(np.intp), read.scores[given].astype(np.intp)
-    return Answers(*parts, read.ids, anything.ids, *_grouped(labels, len(read)))
+    with located(table.place(column=column) if column else table.source):
+        answers = Answers(*parts, read.ids, anything.ids, *_grouped(labels, read.ids))
+    if not is_long:
+        _refuse_total(table, answers)
+    return answers

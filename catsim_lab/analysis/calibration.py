@@ -1,7 +1,6 @@
 """Calibrating items from answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,8 +48,7 @@ def calibrate(
         settings = Options.model_validate(options)
     answers = read_answers(responses, id=id, group=group, ignore=ignore)
     with located(str(responses) if hasattr(responses, "__fspath__") or isinstance(responses, str) else "calibrate"):
-        if lowest_score > answers.score.min(initial=lowest_score):
-            raise InputError(f"there are scores below {lowest_score}. Correct the lowest score.")
+        answers = answers.from_score(lowest_score)
         if isinstance(model, Mapping):
             for item in set(answers.item_ids.tolist()) - set(model):
                 raise InputError(f"`model` has no entry for the item '{item}'. {suggestion(item, model)}")
@@ -59,7 +57,6 @@ def calibrate(
             names = _Models.model_validate({"model": [model] if isinstance(model, str) else list(model), "D": D}).model
         if len(names) not in (1, len(answers.item_ids)):
             raise InputError(f"give one model, or one for each of the {len(answers.item_ids)} items.")
-        answers = replace(answers, score=answers.score - lowest_score)
         return fit_answers(answers, np.resize(names, len(answers.item_ids)), D, settings, anchors, theta)
 
 

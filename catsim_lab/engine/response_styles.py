@@ -15,7 +15,7 @@ from catsim_lab.errors import InputError, located, suggestion
 from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.trees import Link, Tree, log_link
 
-PerItem = float | str | list[float]
+PerItem = float | str | Annotated[list[float], Field(min_length=1)]
 
 
 class ByTree(Misfit):
@@ -93,7 +93,7 @@ class ByTree(Misfit):
         def column(setting: str, node: str, default: PerItem) -> Floats:
             with located(f"{setting}.{node}"):
                 given = getattr(self, setting).get(node, default)
-                values = quantity(given, pool) if isinstance(given, str) else np.resize(given or 0.0, len(pool))
+                values = quantity(given, pool) if isinstance(given, str) else np.resize(given, len(pool))
                 if np.isnan(values).any():
                     raise InputError(f"the item '{pool.ids[np.isnan(values).argmax()]}' has no value. Give it one.")
             return values

@@ -132,6 +132,8 @@ class Tree(Settings):
         yes = np.asarray(yes, float)
         if yes.shape[-1:] != (len(self.nodes),):
             raise InputError(f"Give a chance for each of the nodes {listing(self.nodes)}.")
+        if ((yes < 0) | (yes > 1)).any():
+            raise InputError("A node's chance lies between 0 and 1. Give chances, and not traits.")
         factors = np.stack([1 - yes, yes, np.ones(yes.shape)], axis=-1)
         return factors[..., np.arange(len(self.nodes))[:, None], self.coding].prod(axis=-2)
 

@@ -330,3 +330,10 @@ def test_studies_know_the_analysis_without_heavy_imports():
         "print('dif' in Analysis.kinds, sorted({'pandas', 'matplotlib', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True []\n"
+
+
+def test_the_many_facet_fit_of_an_adaptive_test_keeps_its_variance():
+    pool = cl.Pool(D=1, model="rasch", b=stats.norm.ppf(np.linspace(0.01, 0.99, 60)))
+    answers = cl.simulate({"length": 15}, pool, {"n": 1000}).responses[["examinee", "item", "score"]]
+    result = cl.dif(answers.assign(group=answers.examinee % 2), "group", "interaction")
+    near(result.pairs[0]["variance"], 1, 0.3)

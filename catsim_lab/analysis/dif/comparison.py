@@ -16,16 +16,11 @@ from catsim_lab.analysis.dif.result import Comparison, DifResult
 from catsim_lab.analysis.dif.separate import Separate
 from catsim_lab.analysis.dif.verdicts import corrected
 from catsim_lab.arrays import Bools
-from catsim_lab.errors import InputError, listing
+from catsim_lab.errors import listing
 
 
 def model_of(answers: Answers, options: DifOptions) -> str:
     return options.model or ("rasch" if answers.counts.shape[1] == 2 else "pcm")
-
-
-def is_complete(answers: Answers) -> bool:
-    """Whether all who answered anything have the same items, so that their sums can be compared."""
-    return bool(np.isin(answers.lengths, (0, answers.counts.any(axis=1).sum())).all())
 
 
 def _method(pair: Answers, options: DifOptions, model: str, match: Match) -> Method:
@@ -61,7 +56,7 @@ def compare_groups(
     answers: Answers, options: DifOptions, anchors: Bools, shown: Bools, match: Match, notes: list[str]
 ) -> DifResult:
     """Tests all items, so that no row depends on which are `shown`. `anchors` are those to start from."""
-    model, comparisons, failures = model_of(answers, options), [], []
+    model, comparisons = model_of(answers, options), []
     pairs = options.pairs(answers.groups)
     for names in pairs:
         pair = of_groups(answers, names)
@@ -69,14 +64,13 @@ def compare_groups(
             comparisons.append(_compared(_method(pair, options, model, match), options, anchors))
         except NotComparableError as error:
             reasons = np.array([error.reasons.get(item, str(error)) for item in pair.item_ids.tolist()], object)
-            failures.append(
-                f"{error}" + f" ({listing(map(': '.join, error.reasons.items()), 3)})" * bool(error.reasons)
-            )
+            failure = f"{error}" + f" ({listing(map(': '.join, error.reasons.items()), 3)})" * bool(error.reasons)
+            blank = {name: np.full(len(reasons), np.nan) for name in ("difference", "se", "z", "p")}
             comparisons.append(
-                Comparison(pair, None, anchors & False, {"reason": reasons}, [f"Not compared: {error}."])
+                Comparison(
+                    pair, None, anchors & False, blank | {"reason": reasons}, [f"Not compared: {error}."], failure
+                )
             )
-    if len(failures) == len(pairs):
-        raise InputError(f"{failures[0]}. Check the groups and the anchors, add data, or choose another method.")
     andersen = None
     if options.method in ("wald", "t"):
         with suppress(NotComparableError):

@@ -10,14 +10,14 @@ import numpy as np
 
 from catsim_lab.analysis.answers import Answers
 from catsim_lab.analysis.dif.calibrated import Calibrated
-from catsim_lab.analysis.dif.pair import Columns, by_group
-from catsim_lab.analysis.newton import newton
+from catsim_lab.analysis.dif.pair import Columns, by_group, is_complete
+from catsim_lab.analysis.newton import newton, uphill
 from catsim_lab.analysis.score_groups import ScoreGroups
 from catsim_lab.arrays import Bools, Floats
 from catsim_lab.irt.nodes import quadrature_spacing
 from catsim_lab.irt.pool import Pool
 
-_REACH, _BOUND = 6.5, 40.0
+_REACH, _BOUND, _WIDE_SD = 6.5, 40.0, 2.0
 
 
 def marginal(groups: ScoreGroups, pool: Pool, sd: float, z: Floats) -> tuple[float, Floats, Floats]:
@@ -68,6 +68,17 @@ def marginal(groups: ScoreGroups, pool: Pool, sd: float, z: Floats) -> tuple[flo
     return value, gradient, information
 
 
+def _held_step(x: Floats, gradient: Floats, information: Floats) -> Floats:
+    """Newton's step with the SD as it is."""
+    return np.append(uphill(x[:-1], gradient[:-1], information[:-1, :-1]), 0.0)
+
+
+def _careful_step(x: Floats, gradient: Floats, information: Floats) -> Floats:
+    """Newton's step, in which an SD of any size loses at most a quarter."""
+    step = uphill(x, gradient, information)
+    return step / max(1, -step[-1] / max(x[-1] / 4, 0.05))
+
+
 class Facets(Calibrated):
     """Each facet sums to 0, so the focal group's `interaction` is half the difference."""
 
@@ -84,9 +95,15 @@ class Facets(Calibrated):
         ]
         x, self.z = np.concatenate([space.first, np.zeros(items), [1.0]]), np.empty(0)
         self._regrid(x)
+        if not is_complete(self.used):
+            # After an adaptive test all items are passed about equally often, and an SD of 0 with equal items is a
+            # false summit. So the items first spread out under a wide SD, which then comes down to the true one.
+            x[-1] = _WIDE_SD
+            self._regrid(x)
+            x = newton(self.evaluate, x, (-_BOUND, _BOUND), 0.1, 20, _held_step).x
         # A rough fit first shows what grid the real one needs.
         for tolerance in (0.1, *[1e-6] * 6):
-            summit = newton(self.evaluate, x, (-_BOUND, _BOUND), tolerance, 100)
+            summit = newton(self.evaluate, x, (-_BOUND, _BOUND), tolerance, 100, _careful_step)
             x = summit.x
             if not self._regrid(x) and tolerance != 0.1:
                 break

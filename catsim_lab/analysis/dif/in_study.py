@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 
 from catsim_lab.analysis.analyses import Analysis, Sample
-from catsim_lab.analysis.dif.comparison import compare_groups, is_complete
+from catsim_lab.analysis.dif.comparison import compare_groups
 from catsim_lab.analysis.dif.matching import Match, estimated_theta, summed_score
 from catsim_lab.analysis.dif.options import DifOptions
+from catsim_lab.analysis.dif.pair import is_complete
 from catsim_lab.analysis.dif.verdicts import corrected
 from catsim_lab.assembly.conditions import Selection, matching_items
 from catsim_lab.engine.misfit import DIF

@@ -23,6 +23,11 @@ def by_group(answers: Answers) -> list[Answers]:
     return [of_groups(answers, [name]) for name in answers.groups]
 
 
+def is_complete(answers: Answers) -> bool:
+    """Whether all who answered anything have the same items, so that their sums can be compared."""
+    return bool(np.isin(answers.lengths, (0, answers.counts.any(axis=1).sum())).all())
+
+
 def alike(answers: Answers) -> dict[str, str]:
     """By id, the reason, for each item in which some group has one score or none."""
     found = {}

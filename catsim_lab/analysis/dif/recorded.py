@@ -6,21 +6,22 @@ from unicodedata import normalize
 
 import numpy as np
 
-from catsim_lab.analysis.answers import Answers, read_answers
-from catsim_lab.analysis.dif.comparison import compare_groups, is_complete, model_of
+from catsim_lab.analysis.answers import Answers, read_answers, response_table
+from catsim_lab.analysis.dif.comparison import compare_groups, model_of
 from catsim_lab.analysis.dif.matching import Match, common_pool, estimated_theta, summed_score
 from catsim_lab.analysis.dif.options import DifOptions
-from catsim_lab.analysis.dif.pair import of_groups
+from catsim_lab.analysis.dif.pair import is_complete, of_groups
 from catsim_lab.analysis.dif.result import DifResult
 from catsim_lab.analysis.screening import categories_of
 from catsim_lab.arrays import Bools, Floats
-from catsim_lab.errors import InputError, located, suggestion
-from catsim_lab.irt.responses import ALWAYS_ATTRIBUTES, ID_COLUMNS
+from catsim_lab.errors import InputError, listing, located, suggestion
+from catsim_lab.irt.responses import ID_COLUMNS
 from catsim_lab.settings import explained, listed
-from catsim_lab.tables import Table, as_table
-from catsim_lab.tables.numerals import number
+from catsim_lab.tables import Table
+from catsim_lab.tables.numerals import MISSING, number
 
 MOST_GROUPS = 30
+_WIDEST_GAP = 2
 _ESTIMATED = ("score", "theta")
 
 
@@ -47,15 +48,14 @@ def dif(
         settings = DifOptions.model_validate(options | {"method": method})
     source, place, ignore, column = responses, "dif", listed(ignore), None
     if not isinstance(responses, np.ndarray | list):
-        expect = [name for name in (id, group, "examinee", "item", "score") if isinstance(name, str)]
-        source = as_table(responses, name="the responses", expect=expect)
+        source = response_table(responses, id, group)
         place, is_long = source.source, source.find("item") is not None
         if isinstance(match, str) and match != "score" and (match != "theta" or source.find(match)):
             ignore, column = [*ignore, match], source.require(match)
-        if not is_long:
-            _check_wide(source, id, group, ignore)
-    elif id or ignore or isinstance(group, str) or (isinstance(match, str) and match not in _ESTIMATED):
-        raise InputError("dif: a matrix has no named columns. Give `group` and `match` a value per examinee.")
+        if not is_long and isinstance(group, str):
+            _check_filled(source, source.require(group))
+    elif isinstance(match, str) and match not in _ESTIMATED:
+        raise InputError("dif: a matrix has no named columns. Give `match` a value per examinee.")
     answers = read_answers(source, id=id, group=group, ignore=ignore)
     if column is not None:
         match = _per_examinee(source, column, id, answers)
@@ -64,29 +64,50 @@ def dif(
         _check_groups(answers, settings)
         categories_of(answers, np.full(len(answers.item_ids), model_of(answers, settings)), None)
         chosen = _chosen(answers, anchors, "anchors"), _chosen(answers, items, "items")
-        return compare_groups(answers, settings, *chosen, *_matching(answers, settings, match, anchors is not None))
+        doubts = _check_scores(answers, lowest_score)
+        matching, notes = _matching(answers, settings, match, anchors is not None)
+        result = compare_groups(answers, settings, *chosen, matching, doubts + notes)
+        if not any(each.method for each in result.comparisons):
+            failure = result.comparisons[0].failure
+            raise InputError(f"{failure}. Check the groups and the anchors, add data, or choose another method.")
+        return result
 
 
-def _check_wide(table: Table, id: str | None, group: Any, ignore: Sequence[str]) -> None:
-    others = {table.require(id) if id else table.find(*ID_COLUMNS), "", *map(table.require, ignore)}
-    if isinstance(group, str):
-        others.add(column := table.require(group))
-        labels = table.values(column)
-        if (blank := np.isnan(labels) if labels.dtype.kind == "f" else labels == "").any():
-            raise InputError(
-                f"{table.place(int(blank.argmax()), column)}: the group is blank. Fill it in or remove the row."
-            )
-    for column in (name for name in table.columns if name not in others and name.lower() not in ALWAYS_ATTRIBUTES):
-        head = table.text(column)[:100].tolist()
-        is_text = {number(cell) for cell in head if cell} == {None}
-        if is_text or len(set(head)) == len(head) >= 8:
-            fault = "holds text" if is_text else "differs in every row"
-            raise InputError(f"{table.place(column=column)} {fault}, so it is no item. Name it with --id or --ignore.")
+def _check_filled(table: Table, column: str) -> None:
+    labels = table.values(column)
+    if (blank := np.isnan(labels) if labels.dtype.kind == "f" else labels == "").any():
+        raise InputError(
+            f"{table.place(int(blank.argmax()), column)}: the group is blank. Fill it in or remove the row."
+        )
+
+
+def _check_scores(answers: Answers, lowest: int) -> list[str]:
+    """A missing code or a column that is no item would enter every match, and so every item's test."""
+    seen, ids = answers.counts > 0, answers.item_ids
+    used = np.flatnonzero(seen.any(axis=0))
+    for place in np.flatnonzero(np.diff(used) > _WIDEST_GAP + 1):
+        below, score = used[place : place + 2]
+        raise InputError(
+            f"'{ids[seen[:, score].argmax()]}' has the score {score + lowest}, and no item has any from "
+            f"{below + 1 + lowest} to {score - 1 + lowest}. Leave missing answers blank, name a column that is no "
+            "item with --ignore, or number the scores without gaps."
+        )
+    tops = (seen * np.arange(seen.shape[1])).max(axis=1)
+    usual = max(1, int(np.median(tops)))
+    high = [f"'{ids[item]}' ({tops[item] + lowest})" for item in np.flatnonzero(tops > usual + 1)]
+    note = f"Taken as items, though they go well past the usual top score of {usual + lowest}: {listing(high)}."
+    return [note] * bool(high)
 
 
 def _check_groups(answers: Answers, options: DifOptions) -> None:
     if len(options.pairs(answers.groups)) > MOST_GROUPS * (MOST_GROUPS - 1) // 2:
         raise InputError(f"there are {len(answers.groups):,} groups. Merge them, or name the reference and focal.")
+    for name in {name for pair in options.pairs(answers.groups) for name in pair} - {options.reference, *options.focal}:
+        if name.casefold() in MISSING:
+            raise InputError(
+                f"the group '{name}' looks like a missing value. Remove those examinees, or name the groups to "
+                "compare with --reference and --focal."
+            )
     spellings: dict[str, str] = {}
     for name in answers.groups if options.reference is None else ():
         if (other := spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name:

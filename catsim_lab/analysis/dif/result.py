@@ -25,13 +25,14 @@ _FIRST = ("item", "difference", "se", "z", "p", "category", "reference", "focal"
 
 
 class Comparison(NamedTuple):
-    """One pair of groups, the reference first. It has no `method` if they could not be compared."""
+    """One pair of groups, the reference first. It has a `failure` and no `method` if they could not be compared."""
 
     answers: Answers
     method: Method | None
     anchors: Bools
     columns: Columns
     notes: list[str]
+    failure: str = ""
 
     def labelled(self, columns: Columns) -> Columns:
         size, (reference, focal) = len(columns["item"]), self.answers.groups

@@ -14,7 +14,7 @@ from catsim_lab.analysis.irtree.likelihood import Likelihood
 from catsim_lab.arrays import Array, Bools
 from catsim_lab.errors import InputError, listing, located, suggestion
 from catsim_lab.irt.trees import Link, Tree
-from catsim_lab.settings import Settings, explained
+from catsim_lab.settings import Settings, explained, listed
 
 MOST_TRAITS = 12
 MOST_PARAMETERS = 5_000
@@ -64,11 +64,20 @@ def fit_irtree(
                 f"{top + lowest_score}. Give the lowest score with --lowest-score, leave missing answers blank, "
                 "or name a column that is no item with --id or --ignore."
             )
-        reverse = list(map(str, [reverse] if isinstance(reverse, str) else reverse))
+        reverse = list(map(str, listed(reverse)))
         for item in set(reverse) - set(answers.item_ids.tolist()):
             raise InputError(f"there is no item '{item}' to reverse. {suggestion(item, answers.item_ids)}")
         turned = np.isin(answers.item_ids, reverse)[answers.item]
         return fit_tree(replace(answers, score=np.where(turned, top - answers.score, answers.score)), settings)
+
+
+def _opposed(answers: Answers) -> Array:
+    """The items whose scores clearly fall as the examinee's other scores rise."""
+    item, size = answers.item, len(answers.item_ids)
+    counts = np.maximum(answers.counts.sum(axis=1), 1)
+    own = answers.score - (np.bincount(item, answers.score, size) / counts)[item]
+    products = own * (np.bincount(answers.examinee, own)[answers.examinee] - own)
+    return answers.item_ids[np.bincount(item, products, size) < -2 * np.sqrt(np.bincount(item, products**2, size))]
 
 
 def fit_tree(answers: Answers, options: TreeOptions) -> TreeFit:
@@ -114,13 +123,17 @@ def fit_tree(answers: Answers, options: TreeOptions) -> TreeFit:
             f"{item} ({node})" for item, node in zip(*(columns[key][which] for key in ("item", "node")), strict=True)
         )
 
-    converged = solution.converged and settled
+    converged, opposed = solution.converged and settled, _opposed(answers)
     improper = f"The tree is improper: {tree.fault}. Its log-likelihood, AIC and BIC are {NOT_COMPARABLE} with others."
     remarks = {
         improper: tree.fault,
         f"Not estimable, as all who reach the node go one way: {named(~estimable)}.": not estimable.all(),
         f"At a bound: {named(columns['at_bound'])}. Use fixed slopes, or add data.": solution.at_bound.any(),
         f"Negative slopes: {named(columns['a'] < 0)}. Are these items to be reversed?": (model.slopes < 0).any(),
+        f"Against the other items, which slopes of 1 cannot fit: {listing(opposed)}. Are these to be reversed?": len(
+            opposed
+        )
+        and not free_slopes,
         "A trait hardly varies, or follows from the others. Let nodes share a trait.": solution.traits_at_bound,
         f"The log-likelihood is approximate: its integral needed a correction of {correction:.1f}.": abs(correction)
         > 2,
