@@ -29,6 +29,7 @@ from catsim_lab.mst.multistage import assemble_panels
 from catsim_lab.mst.recursion import evaluate_mst
 from catsim_lab.mst.routers import Fork, Router
 from catsim_lab.report import plots
+from catsim_lab.report.page import write_report
 from catsim_lab.results.loading import Results, load
 from catsim_lab.study.contracts import check_contract
 from catsim_lab.study.runner import Observer
@@ -87,4 +88,5 @@ __all__ = [
     "simulate",
     "standardise",
     "write_pool",
+    "write_report",
 ]

@@ -1,9 +1,7 @@
 """Writes settings.md from the classes that define the settings."""
 
-import ast
 import inspect
 import json
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +34,7 @@ from catsim_lab.study.batch_queues import Cluster
 from catsim_lab.study.condition import Setup
 from catsim_lab.study.pilot import Pilot
 from catsim_lab.study.pools import PoolSource
+from catsim_lab.study.schema import field_notes
 
 SECTIONS: dict[str, type[Settings]] = {
     "Top level": Setup,
@@ -89,17 +88,6 @@ FAMILIES: dict[str, type[Component]] = {
 }
 
 
-def notes(cls: type[Settings]) -> dict[str, str]:
-    """The docstring under each field."""
-    found = {}
-    for base in reversed(cls.__mro__[: cls.__mro__.index(Settings)]):
-        body = ast.parse(inspect.getsource(base)).body[0].body
-        for field, note in pairwise(body):
-            if isinstance(field, ast.AnnAssign) and isinstance(note, ast.Expr):
-                found[field.target.id] = " ".join(note.value.value.split())
-    return found
-
-
 def toml(value: Any) -> str:
     if isinstance(value, Settings):
         given = {name: getattr(value, name) for name in type(value).model_fields if name in value.model_fields_set}
@@ -110,7 +98,7 @@ def toml(value: Any) -> str:
 
 
 def entry(cls: type[Settings]) -> list[str]:
-    lines, told = [inspect.getdoc(cls) or "", ""], notes(cls)
+    lines, told = [inspect.getdoc(cls) or "", ""], field_notes(cls)
     if cls.model_fields:
         lines += ["| Key | Default | |", "|---|---|---|"]
         for name, field in cls.model_fields.items():

@@ -15,6 +15,22 @@ OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="Where the files go
 IdColumn = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of examinee ids.")]
 Ignored = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="No item. Can be repeated.")]
 LowestScore = Annotated[int, typer.Option(min=0, help="It is subtracted from every score.")]
+Metrics = Annotated[list[str] | None, typer.Option(help="A metric, or `all`. Can be repeated.")]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="Keeps a factor's level, or a slice. Can be repeated.")
+]
+Condition = Annotated[str | None, typer.Option(help="As `check` and `status` list it. Default: the first.")]
+Examinee = Annotated[int | None, typer.Option(help="Default: the first whose responses are kept.")]
+Attempt = Annotated[int, typer.Option(help="In a programme with retakes.")]
+
+
+def filters(where: list[str] | None) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, sign, value in (text.partition("=") for text in where or ()):
+        if not sign:
+            raise InputError(f"--where {name}: write it as NAME=VALUE, such as selector=kl.")
+        found.setdefault(name.strip(), []).append(value.strip())
+    return found
 
 
 def refuse_overwriting(out: Path, names: Sequence[str], own: str, inputs: Sequence[Path | None]) -> None:

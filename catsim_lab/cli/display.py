@@ -12,9 +12,10 @@ from rich.text import Text
 from catsim_lab.errors import listing
 from catsim_lab.results.loading import Results
 from catsim_lab.results.presence import present
-from catsim_lab.results.presentation import wide_summary
+from catsim_lab.results.presentation import figure_text, wide_summary
 
 if TYPE_CHECKING:
+    from catsim_lab.report.trace_plots import Trace
     from catsim_lab.study.study import Study
 
 _MOST_ROWS = 100
@@ -104,6 +105,41 @@ def show_status(results: Results) -> None:
         print("The study is finished.")
     else:
         print("UNFINISHED. A plain `catsim-lab run` does what is missing, and writes the summary.")
+
+
+def show_trace(trace: "Trace") -> None:
+    rows, true = trace.responses, trace.test["true_theta"]
+    ends, centre = set(trace.steps["position"]), trace.test["theta"] if true != true else true
+
+    def place(theta: float) -> int:
+        return int(min(max(round(16 + (theta - centre) * 8), 0), 32))
+
+    def interval(theta: float, se: float) -> str:
+        marks = ["-" if place(theta - 1.96 * se) <= at <= place(theta + 1.96 * se) else "." for at in range(33)]
+        marks[16], marks[place(theta)] = "|", "o"
+        return "".join(marks)
+
+    numbers = [name for name in ("module", "score", "b", "seconds") if rows[name].notna().any()]
+    lines = []
+    for row in rows.to_dict("records"):
+        marks = [name for name in ("pretest", "rapid_guess", "unreached") if row[name] is True]
+        step = (
+            [f"{row['theta']:.3f}", f"{row['se']:.3f}", interval(row["theta"], row["se"])]
+            if row["position"] in ends
+            else [""] * 3
+        )
+        lines.append(
+            [
+                str(row["position"]),
+                " ".join([row["item"], *marks]),
+                *(figure_text(row[name]) for name in numbers),
+                *step,
+            ]
+        )
+    print(_printable(f"{trace.test['condition']}, replication {trace.test['replication']}. {trace.title}"))
+    print_table(
+        ["position", "item", *numbers, "theta", "se", f"95% interval, around {centre:.2f} ± 2"], lines, 2, whole=True
+    )
 
 
 def show_plan(study: "Study") -> None:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import catsim_lab
-from catsim_lab.cli import calibration, dif, irtree, running
-from catsim_lab.cli.arguments import IdColumn, ResponsesFile, ResultsFolder, StudyFile
+from catsim_lab.cli import calibration, dif, irtree, plotting, questions, running
+from catsim_lab.cli.arguments import IdColumn, ResponsesFile, StudyFile
 from catsim_lab.errors import ComponentError, InputError, NotFoundError, full_report, listing
 
 if TYPE_CHECKING:
@@ -66,19 +66,22 @@ app.command()(running.status)
 app.command()(running.slurm)
 
 
-@app.command()
-def summary(
-    folder: ResultsFolder,
-    metric: Annotated[list[str] | None, typer.Option(help="A metric to show, or `all`. Can be repeated.")] = None,
-    by: Annotated[
-        str | None, typer.Option(help="A breakdown, such as ability, group, route, period, speed or analysis.")
-    ] = None,
-) -> None:
-    """Print the metrics of a results folder."""
-    from catsim_lab.cli.display import show_results
-    from catsim_lab.results.loading import load
+app.command()(questions.summary)
+app.command()(questions.compare)
+app.command()(questions.effects)
+app.command()(questions.report)
+app.command()(questions.trace)
+app.command()(plotting.plot)
 
-    show_results(load(folder), metric, by)
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of study files, which gives editors completion."""
+    import json
+
+    from catsim_lab.study.schema import study_schema
+
+    print(json.dumps(study_schema(), indent=1))
 
 
 @app.command()

@@ -1,11 +1,15 @@
 """The one look of all plots. They are made without pyplot, so they need no screen and change no global state."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec
 
+import numpy as np
+
+from catsim_lab.arrays import Floats
 from catsim_lab.errors import InputError
 from catsim_lab.tables import replacing
 
@@ -18,6 +22,8 @@ P = ParamSpec("P")
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's palette, less its yellow. Further series repeat it with other dashes."""
 GREY = "#777777"
+MOST_PANELS = 12
+_MOST_LABELS = 14
 PICTURE_TYPES = (".png", ".svg", ".pdf")
 _DASHES = ("-", "--", ":", "-.")
 
@@ -69,6 +75,47 @@ def canvas(
     for spare in axes[panels:]:
         spare.remove()
     return figure, axes[:panels]
+
+
+def lines(axes: "Axes", x: Floats, values: Floats, names: list[str]) -> None:
+    """A line for each column of `values`. Too many to tell apart are drawn alike."""
+    if len(names) > _MOST_LABELS:
+        # One path with gaps is drawn far quicker than thousands.
+        gapped = np.vstack([values, np.full(len(names), np.nan)]).T.ravel()
+        axes.plot(np.tile(np.append(x, np.nan), len(names)), gapped, color=COLOURS[0], linewidth=0.5, alpha=0.5)
+        return
+    for number, name in enumerate(names):
+        axes.plot(x, values[:, number], label=name, **series(number))
+
+
+def box(axes: "Axes", x: float, y: float, text: str, colour: str = COLOURS[0]) -> None:
+    frame = {"boxstyle": "round,pad=0.45", "facecolor": "white", "edgecolor": colour, "linewidth": 1.4}
+    axes.text(x, y, text, ha="center", va="center", bbox=frame)
+
+
+def whole_numbers(axis: Any) -> None:
+    axis.get_major_locator().set_params(integer=True)
+
+
+def legend(figure: "Figure", title: str = "") -> "Figure":
+    """One for all panels, below them, in as many columns as fit."""
+    # A label that starts with an underscore would be taken for a hidden one.
+    labelled: list[Any] = [each for axes in figure.axes for each in (*axes.lines, *axes.containers)]
+    handles = {
+        str(each.get_label()): each
+        for each in labelled
+        if not re.match("_child|_container|_nolegend", str(each.get_label()))
+    }
+    if len(handles) > 1:
+        names = [shorten(name) for name in handles]
+        columns = int(np.clip(figure.get_figwidth() / (0.6 + 0.075 * max(map(len, names))), 1, len(names)))
+        figure.legend(handles.values(), names, loc="outside lower center", ncols=columns, title=title or None)
+        figure.set_figheight(figure.get_figheight() + 0.21 * (ceil(len(names) / columns) + bool(title)))
+    return figure
+
+
+def shorten(text: str, most: int = 70) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def save(figure: "Figure", path: str | Path) -> None:

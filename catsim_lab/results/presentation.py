@@ -12,6 +12,7 @@ from catsim_lab.results.summary import Summary
 
 _FIRST = {
     "period": ("pass_rate", "live_items"),
+    "monitor": ("false_alarms_per_100k",),
     "analysis": ("convergence_rate", "power", "false_alarm_rate", "mean_estimate", "correlation", "coverage"),
 }
 _HEADLINE = ("share", "exposure", "bias", "rmse", "mean_se", "mean_length", "max_exposure", "overlap")
@@ -60,6 +61,11 @@ def figure_text(estimate: float | None, mcse: float | None = None) -> str:
 
 def level_text(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else "" if value is None else str(value)
+
+
+def metric_text(name: str) -> str:
+    words = re.sub(r"\b(rmse|se)\b", lambda found: found[1].upper(), name.replace("_", " "))
+    return words[:1].upper() + words[1:]
 
 
 def factor_text(path: str, factors: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """The rows that finished tests and pools add to each table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -119,3 +119,9 @@ def log_rows(condition: str, replication: int, log: Log) -> Iterator[tuple[str, 
             for name, values in zip(names, map(np.array, zip(*rows, strict=True)), strict=True):
                 columns[name] = coded(values) if values.dtype.kind == "U" else values.astype(float)
             yield table, columns
+
+
+def given_items(condition: str, records: Sequence[Record], pool: Pool, true_pool: Pool) -> Columns:
+    """The rows of `items/` for one replication's tests."""
+    given = np.sum([np.bincount(record.shown()["items"], minlength=len(pool)) for record in records], axis=0)
+    return item_rows(condition, records[0].truth.replication[:1], given, pool, true_pool)

@@ -21,7 +21,7 @@ from catsim_lab.program.program import Program
 from catsim_lab.results.columns import Columns
 from catsim_lab.results.estimates import estimate_rows
 from catsim_lab.results.outline import Outline, ability_bands
-from catsim_lab.results.rows import item_rows, log_rows
+from catsim_lab.results.rows import given_items, log_rows
 from catsim_lab.settings import ONE_OR_MORE, Cuts, Rate, Settings
 from catsim_lab.study.pools import PoolSource
 
@@ -179,8 +179,7 @@ class Condition:
             return
         record = Record.join(records)
         if self.setup.pool.pilot:
-            given = np.bincount(record.shown()["items"], minlength=len(scenario.pool))
-            yield "items", item_rows(self.name, record.truth.replication[:1], given, scenario.pool, scenario.true_pool)
+            yield "items", given_items(self.name, records, scenario.pool, scenario.true_pool)
         if self.outline.attempts > 1:
             record = record.take(np.flatnonzero(record.truth.attempt == 1))
         for analysis in self.setup.analyses:

@@ -10,7 +10,8 @@ from catsim_lab.engine.record import Record
 from catsim_lab.engine.simulation import run_positions
 from catsim_lab.errors import InputError
 from catsim_lab.results.columns import Columns, assembled
-from catsim_lab.results.rows import record_rows
+from catsim_lab.results.outline import Outline
+from catsim_lab.results.rows import given_items, record_rows
 from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.study.condition import Condition
 
@@ -23,8 +24,8 @@ class Tests:
 
     __test__ = False  # It is no test class, whatever pytest makes of the name.
 
-    def __init__(self, rows: list[tuple[str, Columns]], examinee: int | None) -> None:
-        self._rows, self._examinee = rows, examinee
+    def __init__(self, rows: list[tuple[str, Columns]], outline: Outline, examinee: int | None) -> None:
+        self._rows, self.outline, self._examinee = rows, outline, examinee
 
     def _table(self, name: str) -> "pd.DataFrame":
         parts = [rows for table, rows in self._rows if table == name]
@@ -44,6 +45,11 @@ class Tests:
     def responses(self) -> "pd.DataFrame":
         """A row per item given."""
         return self._table("responses")
+
+    @cached_property
+    def items(self) -> "pd.DataFrame":
+        """A row per item of the pool."""
+        return self._table("items")
 
     @cached_property
     def traits(self) -> "pd.DataFrame":
@@ -79,4 +85,8 @@ def replayed(condition: Condition, replication: int, examinee: int | None) -> Te
         more = (
             list(condition.conclusions(replication, records, logs, scenario)) if len(positions) == outline.size else []
         )
-    return Tests([*(part for record in records for part in record_rows(record, outline).items()), *more], examinee)
+    more = [part for part in more if part[0] != "items"]
+    more.append(("items", given_items(condition.name, records, scenario.pool, scenario.true_pool)))
+    return Tests(
+        [*(part for record in records for part in record_rows(record, outline).items()), *more], outline, examinee
+    )

@@ -155,7 +155,7 @@ def test_exports_keep_text_as_text():
     )
     for name in ("t.csv", "t.xlsx", "t.md", "t.tex"):
         cl.export(table, name)
-    pd.testing.assert_frame_equal(pd.read_excel("t.xlsx", engine="calamine"), table)
+    pd.testing.assert_frame_equal(pd.read_excel("t.xlsx", engine="openpyxl"), table)
     assert "'=1+1,0.12345" in Path("t.csv").read_text()
     assert Path("t.md").read_text().splitlines()[2:] == [
         "| =1+1 | 0.123 | 0.00040 |",

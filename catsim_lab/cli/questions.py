@@ -1,0 +1,132 @@
+"""The commands that read a results folder."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from catsim_lab.cli.arguments import Attempt, Condition, Examinee, Metrics, ResultsFolder, Where, filters
+from catsim_lab.errors import InputError
+
+if TYPE_CHECKING:
+    from catsim_lab.results.loading import Results
+
+By = Annotated[
+    list[str] | None,
+    typer.Option(help="A factor, or a slice such as ability, group, period or analysis. Can be repeated."),
+]
+TableFile = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="Also write it as .csv, .xlsx, .md or .tex.")
+]
+
+
+def _export(table: Any, out: Path | None) -> None:
+    from catsim_lab.results.folder import DERIVED
+    from catsim_lab.tables.export import export
+
+    if out is not None:
+        if out.name in DERIVED and (out.parent / "manifest.json").exists():
+            raise InputError(f"--out {out} is one of the results' own files. Choose another name.")
+        export(table, out)
+        print(f"Wrote {out}")
+
+
+def _show(table: Any, value: str, out: Path | None, results: "Results") -> None:
+    from catsim_lab.cli.display import print_table, show_state
+    from catsim_lab.results.presentation import wide_frame
+
+    print_table(*wide_frame(table, results.manifest.factors, value), whole=True)
+    show_state(results)
+    _export(table, out)
+
+
+def _usual(results: "Results", metric: list[str] | None) -> dict[str, Any]:
+    """The metrics that were asked for, or else the usual ones that examinees have."""
+    from catsim_lab.results.presentation import usual_metrics
+
+    present = list(dict.fromkeys(results.metrics.overall["metric"]))
+    given = metric and "all" not in metric
+    return {"metrics": metric if given else present if metric else usual_metrics(present), "partly": not given}
+
+
+def summary(
+    folder: ResultsFolder, metric: Metrics = None, by: By = None, where: Where = None, out: TableFile = None
+) -> None:
+    """Print the metrics of a results folder."""
+    from catsim_lab.cli.display import show_results
+    from catsim_lab.results.loading import load
+
+    results, by = load(folder), by or []
+    if where or len(by) > 1 or (by and by[0] not in results.metrics.breakdowns["by"]):
+        table = results.measure(by=by or results.manifest.factors, where=filters(where), **_usual(results, metric))
+        _show(table, "estimate", out, results)
+        return
+    show_results(results, metric, by[0] if by else None)
+    if out is not None:
+        table = (
+            results.conditions.merge(results.breakdowns[results.breakdowns["by"] == by[0]]) if by else results.summary
+        )
+        _export(table if not metric or "all" in metric else table[table["metric"].isin(metric)], out)
+
+
+def compare(
+    folder: ResultsFolder,
+    factor: Annotated[str, typer.Argument(help="A factor, or `condition`.")],
+    baseline: Annotated[str | None, typer.Option(help="Default: the first level.")] = None,
+    metric: Metrics = None,
+    by: By = None,
+    where: Where = None,
+    out: TableFile = None,
+) -> None:
+    """Print the paired differences between a factor's levels."""
+    from catsim_lab.results.loading import load
+
+    results = load(folder)
+    table = results.compare(factor, baseline=baseline, by=by or (), where=filters(where), **_usual(results, metric))
+    if table.empty:
+        raise InputError(
+            f"No other level of {factor} shares the rest of a condition with the baseline. Compare by `condition`."
+        )
+    _show(table, "difference", out, results)
+
+
+def effects(folder: ResultsFolder, metric: Metrics = None, where: Where = None, out: TableFile = None) -> None:
+    """Print each factor's and interaction's share of the variance between conditions."""
+    from catsim_lab.results.loading import load
+
+    results = load(folder)
+    table = results.effects(where=filters(where), **_usual(results, metric)).dropna(subset="eta_squared")
+    if table.empty:
+        raise InputError("No two conditions differ in these metrics, so there are no effects.")
+    _show(table, "eta_squared", out, results)
+
+
+def report(
+    folder: ResultsFolder,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Default: DIR/report.html.")] = None,
+) -> None:
+    """Write one HTML file with the design, the findings and the plots."""
+    from catsim_lab.report.page import write_report
+
+    print(f"Wrote {write_report(folder, out)}")
+
+
+def trace(
+    folder: ResultsFolder,
+    condition: Condition = None,
+    replication: int = 1,
+    examinee: Examinee = None,
+    attempt: Attempt = 1,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it as .png, .svg or .pdf instead.")] = None,
+) -> None:
+    """Show one examinee's test."""
+    from catsim_lab.cli.display import show_trace
+    from catsim_lab.report import plots
+    from catsim_lab.report.trace_plots import Trace
+    from catsim_lab.results.loading import load
+
+    if out is None:
+        show_trace(Trace.of(load(folder), examinee, condition, replication, attempt))
+        return
+    plots.save(plots.trace(load(folder), examinee, condition=condition, replication=replication, attempt=attempt), out)
+    print(f"Wrote {out}")

@@ -1,0 +1,133 @@
+"""Plots of items, and of how well they fit. `items` are ids."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.fit import Fit
+from catsim_lab.analysis.item_fit import by_interval
+from catsim_lab.arrays import Floats
+from catsim_lab.errors import InputError
+from catsim_lab.irt.estimators import ML, WLE
+from catsim_lab.irt.pool import Pool
+from catsim_lab.irt.responses import read_responses
+from catsim_lab.irt.scoring import in_batches
+from catsim_lab.report.style import COLOURS, GREY, MOST_PANELS, canvas, legend, lines, series, styled
+from catsim_lab.results.metrics import Z95
+from catsim_lab.settings import listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Span = tuple[float, float]
+
+
+def _some(pool: Pool, items: Any) -> Pool:
+    return pool if items is None else pool.take(pool.rows(listed(items)))
+
+
+def _curves(
+    pool: Pool,
+    by: str,
+    span: Span,
+    by_category: Callable[[Floats], Floats],
+    by_item: Callable[[Floats], Floats],
+    names: tuple[str, str],
+) -> "Figure":
+    theta = np.linspace(*span, 201)
+    if by not in ("category", "item", "test"):
+        raise InputError(f"`by` is category, item or test, not '{by}'.")
+    figure, panels = canvas(min(len(pool), MOST_PANELS) if by == "category" else 1, sharey=True)
+    if by == "category":
+        for axes, item, values, count in zip(
+            panels, pool.ids, np.swapaxes(by_category(theta), 0, 1), pool.n_categories, strict=False
+        ):
+            lines(axes, theta, values[:, :count], [f"Score {score}" for score in range(count)])
+            axes.set_title(item)
+        figure.suptitle(f"The first {MOST_PANELS} of {len(pool):,} items" * (len(pool) > MOST_PANELS))
+    elif by == "item":
+        lines(panels[0], theta, by_item(theta), pool.ids.tolist())
+    else:
+        panels[0].plot(theta, by_item(theta).sum(axis=1))
+        panels[0].set_title(f"{len(pool):,} items")
+    for axes in panels:
+        axes.set(xlabel="Ability", ylabel=names[by != "category"], xlim=span)
+    panels[0].set_ylim(bottom=min(0, *(axes.dataLim.y0 for axes in panels)))
+    return legend(figure)
+
+
+@styled
+def curves(pool: Pool, items: Any = None, *, by: str = "item", span: Span = (-4, 4)) -> "Figure":
+    """The probability of each "category", or the expected score of each "item" or of the whole "test"."""
+    pool = _some(pool, items)
+    name = "Probability" if pool.most_categories == 2 and by != "test" else "Expected score"
+    return _curves(pool, by, span, pool.probability, pool.expected_score, ("Probability", name))
+
+
+@styled
+def information(pool: Pool, items: Any = None, *, by: str = "item", span: Span = (-4, 4)) -> "Figure":
+    """Fisher information, by "category", by "item" or of the whole "test"."""
+    pool = _some(pool, items)
+    return _curves(pool, by, span, pool.category_information, pool.information, ("Information", "Information"))
+
+
+@styled
+def log_likelihoods(
+    pool: Pool, responses: Any, *, id: str | None = None, most: int = 7, span: Span = (-4, 4)
+) -> "Figure":
+    """Of the first examinees in a table or a matrix, with a dot at each maximum."""
+    read, theta = read_responses(responses, pool, id=id), np.linspace(*span, 201)
+    items, scores = read.items[:most], read.scores[:most]
+
+    def totals(at: Floats) -> Floats:
+        logs = pool.log_probability(at[..., None], items)
+        chosen = np.take_along_axis(logs, np.broadcast_to(scores.clip(0), logs.shape[:-1])[..., None], axis=-1)
+        return np.where(items >= 0, chosen[..., 0], 0).sum(axis=-1)
+
+    figure, (axes,) = canvas()
+    lines(axes, theta, totals(theta[:, None]), [f"Examinee {name}" for name in read.ids[:most]])
+    peaks = in_batches(ML(bounds=span), pool, items, scores, {}).theta
+    axes.plot(peaks, totals(np.nan_to_num(peaks)), "o", color=GREY, label="Maximum")
+    axes.set(xlabel="Ability", ylabel="Log-likelihood")
+    return legend(figure)
+
+
+@styled
+def item_fit(
+    source: Fit | Pool,
+    responses: Any = None,
+    items: Any = None,
+    *,
+    theta: Any = None,
+    id: str | None = None,
+    intervals: int = 10,
+) -> "Figure":
+    """Observed mean scores by ability, with 95% intervals, against the model's curve.
+
+    It takes a calibration, or a pool and its `responses`. Their abilities are `theta`, or else the WLE.
+    """
+    if isinstance(source, Fit):
+        pool, answers, theta = source.pool, source.answers, source.solution.theta
+    else:
+        pool, read = source, read_responses(responses, source, id=id)
+        given = read.items >= 0
+        parts = given.nonzero()[0], read.items[given].astype(np.intp), read.scores[given].astype(np.intp)
+        answers = Answers(*parts, read.ids, pool.ids, np.zeros(len(read), np.intp), ["all"])
+        theta = (
+            in_batches(WLE(), pool, read.items, read.scores, {}).theta if theta is None else np.asarray(theta, float)
+        )
+        if theta.shape != (len(read),):
+            raise InputError(f"Give a theta for each of the {len(read):,} examinees.")
+    table = by_interval(answers, pool, theta, intervals)
+    names = _some(pool, items).ids if items is not None else np.array(list(dict.fromkeys(table["item"])))
+    figure, panels = canvas(min(len(names), MOST_PANELS), sharex=True)
+    grid = np.linspace(table["theta"].min() - 0.3, table["theta"].max() + 0.3, 101)
+    for axes, item in zip(panels, names, strict=False):
+        own = {name: values[table["item"] == item] for name, values in table.items()}
+        axes.plot(grid, pool.expected_score(grid, pool.rows([item])), label="Model", **series(0))
+        axes.errorbar(own["theta"], own["observed"], Z95 * own["se"], fmt="o", color=COLOURS[1], label="Observed")
+        axes.set(title=item, xlabel="Ability", ylabel="Mean score")
+    figure.suptitle(f"The first {MOST_PANELS} of {len(names):,} items" * (len(names) > MOST_PANELS))
+    return legend(figure)

@@ -1,0 +1,150 @@
+"""The report: one HTML file that needs nothing else."""
+
+import io
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catsim_lab.errors import InputError
+from catsim_lab.report.findings import findings
+from catsim_lab.report.gallery import Picture, example_pictures, study_pictures
+from catsim_lab.report.study_plots import level_effects
+from catsim_lab.report.style import styled
+from catsim_lab.results.loading import Results, load
+from catsim_lab.results.presentation import (
+    MISHAPS,
+    Wide,
+    factor_text,
+    level_text,
+    usual_metrics,
+    wide_frame,
+    wide_summary,
+)
+from catsim_lab.tables import replacing
+from catsim_lab.tables.storage import as_path, make_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_ROWS = 2_000
+_PIXELS_AN_INCH = 96
+_OF_ANALYSES = ("power", "false_alarm_rate", "rmse")
+
+
+def _drawn(pictures: Iterable[Picture]) -> Iterator[dict[str, Any]]:
+    """One that these results cannot give, such as a trace when no responses are kept, says why."""
+    for caption, draw in pictures:
+        try:
+            figure = draw()
+        except InputError as error:
+            yield {"caption": f"{caption} Not drawn: {error}"}
+            continue
+        figure.savefig(content := io.BytesIO(), format="png", dpi=1.5 * _PIXELS_AN_INCH)
+        yield {
+            "caption": caption,
+            "data": b64encode(content.getvalue()).decode(),
+            "width": round(figure.get_figwidth() * _PIXELS_AN_INCH),
+        }
+
+
+def _other_metrics(results: Results, of_examinees: Iterable[str]) -> "pd.DataFrame":
+    """The usual figures that examinees do not have, with those of the analyses first."""
+    import pandas as pd
+
+    summary, rows = results.summary, results.breakdowns
+    rest = set(usual_metrics(set(summary["metric"]))) - {*of_examinees, "failed_replications"}
+    rows = rows[(rows["by"] == "analysis") & rows["metric"].isin(_OF_ANALYSES)]
+    # An analysis may be named after a factor's level, and then its parameters are what conditions have in common.
+    alone = all(len(each.settings["analyses"]) <= 1 for each in results.manifest.conditions)
+    rows = rows.assign(
+        metric=rows["metric"]
+        + " of "
+        + (rows["level"].str.rpartition(" ")[2] if alone and len(rows) else rows["level"])
+    )
+    return pd.concat([rows, summary[summary["metric"].isin(rest)]])
+
+
+def _as_toml(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_toml(part) for key, part in value.items()}
+    return list(map(_as_toml, value)) if isinstance(value, list) else "none" if value is None else value
+
+
+def _content(results: Results) -> dict[str, Any]:
+    import tomli_w
+
+    manifest, summary = results.manifest, results.summary
+    factors, present = manifest.factors, set(summary["metric"])
+    sliced = results.cells(usual_metrics(present), partly=True)
+    found = list(findings(results, sliced, _other_metrics(results, sliced.metrics))) if present else []
+    levels = {
+        factor: table
+        for factor, (_, table) in zip((name for name in factors if len(manifest.levels(name)) > 1), found, strict=False)
+    }
+    changing = [name for finding, _ in found for name in finding.levels.header[1:]]
+    levels = {factor: table[table["metric"].isin(changing)] for factor, table in levels.items()}
+    overview = [
+        Picture(
+            "The metrics at each level, with 95% Monte Carlo intervals.", lambda: styled(level_effects)(results, levels)
+        )
+    ] * bool(changing)
+    effects = sliced.effects().dropna(subset="eta_squared") if len(found) > 1 else None
+    slices = [by for by in dict.fromkeys(results.breakdowns["by"]) if by != "analysis"]
+    mishaps = [name for name in MISHAPS if summary["estimate"][summary["metric"] == name].any()]
+    failures = results.failures[["condition", "replication", "message", "replay"]].astype(str)
+    return {
+        "results": results,
+        "manifest": manifest,
+        "design": Wide(
+            ["Factor", "Setting", "Levels"],
+            [[factor_text(name, factors), name, ", ".join(map(level_text, manifest.levels(name)))] for name in factors],
+            3,
+        ),
+        "sizes": [
+            sorted({getattr(each, name) for each in manifest.conditions})
+            for name in ("replications", "size", "pool_size")
+        ],
+        "findings": [finding for finding, _ in found],
+        "overview": list(_drawn(overview)),
+        "effects": None
+        if effects is None
+        else wide_frame(
+            effects.assign(
+                term=[" × ".join(factor_text(name, factors) for name in term.split(" × ")) for term in effects["term"]]
+            ),
+            factors,
+            "eta_squared",
+        ),
+        "summary": wide_summary(manifest, results.metrics),
+        "everything": wide_summary(manifest, results.metrics, ["all"]),
+        "analyses": wide_summary(manifest, results.metrics, by="analysis")
+        if "analysis" in set(results.breakdowns["by"])
+        else None,
+        "breakdowns": {by: wide_summary(manifest, results.metrics, by=by) for by in slices},
+        "pictures": list(_drawn(study_pictures(results))) if results.examinees_done else [],
+        "examples": list(_drawn(example_pictures(results))) if results.examinees_done else [],
+        "mishaps": wide_summary(manifest, results.metrics, mishaps) if mishaps else None,
+        "failures": Wide(list(failures.columns), failures.to_numpy().tolist(), 4),
+        "study": tomli_w.dumps(_as_toml(manifest.study)),
+        "inputs": Wide(["File", "SHA-256"], [list(pair) for pair in manifest.inputs.items()], 2),
+        "most_rows": _MOST_ROWS,
+    }
+
+
+def write_report(results: Results | str | Path, path: str | Path | None = None) -> Path:
+    """Writes the report of some results, by default as `report.html` in their folder, and returns its path."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    results = results if isinstance(results, Results) else load(results)
+    file = results.folder / "report.html" if path is None else as_path(path)
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{file}: a report's name ends in .html. Choose another.")
+    pages = Environment(
+        loader=PackageLoader("catsim_lab.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    text = pages.get_template("report.html").render(_content(results))
+    make_folder(file.parent)
+    with replacing(file) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+    return file

@@ -1,0 +1,266 @@
+"""Plots of a study's conditions. `by` names the factor whose levels are the lines, each over all its conditions.
+
+The default is a line per condition or, if they are many, per level of the first factor. `where` filters by factors.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from catsim_lab.errors import InputError, suggestion
+from catsim_lab.report.style import COLOURS, GREY, MOST_PANELS, canvas, legend, series, shorten, styled, whole_numbers
+from catsim_lab.results.loading import Results
+from catsim_lab.results.metrics import Z95
+from catsim_lab.results.presentation import factor_text, level_text, metric_text, natural_order
+from catsim_lab.settings import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Where = Mapping[str, Any] | None
+_MOST_LINES = 14
+_MOST_POINTS = 3_000
+
+
+def _conditions(results: Results, where: Where) -> list[str]:
+    return results.scan("examinees").where(**where or {}).conditions
+
+
+def _lines_by(results: Results, by: str | None, where: Where) -> str:
+    few = len(_conditions(results, where)) <= len(COLOURS)
+    free = [name for name in results.manifest.factors if name not in map(results.manifest.factor, where or ())]
+    return (
+        results.scan("examinees").column(by) if by else free[0] if free and (len(free) == 1 or not few) else "condition"
+    )
+
+
+def _spread_evenly(names: Sequence[Any], most: int) -> list[Any]:
+    return [names[place] for place in np.unique(np.linspace(0, len(names) - 1, most).round().astype(int))]
+
+
+def _series(table: "pd.DataFrame", by: str, results: Results) -> list[tuple[dict[str, Any], "pd.DataFrame"]]:
+    levels = (
+        [level for level in results.manifest.levels(by) if (table[by] == level).any()]
+        if by in ("condition", *results.manifest.factors)
+        else list(table[by].unique())
+    )
+    chosen = enumerate(_spread_evenly(levels, _MOST_LINES) if levels else ())
+    return [(series(number) | {"label": level_text(level)}, table[table[by] == level]) for number, level in chosen]
+
+
+def _with_band(axes: "Axes", x: Any, rows: "pd.DataFrame", style: dict[str, Any]) -> None:
+    axes.plot(x, rows["estimate"], marker="o", markersize=3, **style)
+    low, high = (rows["estimate"] + side * Z95 * rows["mcse"] for side in (-1, 1))
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+
+
+def _titled(figure: "Figure", results: Results, by: str, shown: int) -> "Figure":
+    total = len(results.manifest.levels(by)) if by in ("condition", *results.manifest.factors) else shown
+    name = "" if by == "condition" else factor_text(by, results.manifest.factors)
+    return legend(figure, name + f" ({shown} of {total})" * (shown == _MOST_LINES < total))
+
+
+def sliced_metrics(results: Results, table: "pd.DataFrame", by: str, along: str, name: str) -> "Figure":
+    """A panel per metric of a `measure` table, `along` one of its slices."""
+    table = table.dropna(subset=along)
+    table = table[table[along] != "no estimate"]
+    if table.empty:
+        raise InputError(f"These tests have no {name.lower()} to plot by.")
+    metrics, slices = list(dict.fromkeys(table["metric"])), sorted(set(table[along]), key=natural_order)
+    figure, panels = canvas(len(metrics), size=(4.6, 3.6))
+    for axes, metric in zip(panels, metrics, strict=True):
+        for style, rows in (lines := _series(table, by, results)):
+            rows = rows[rows["metric"] == metric]
+            _with_band(axes, [slices.index(each) for each in rows[along]], rows, style)
+        if metric == "bias":
+            axes.axhline(0, color=GREY, linewidth=0.8)
+        ticks = _spread_evenly(range(len(slices)), 13)
+        axes.set_xticks(
+            ticks, [level_text(slices[tick]) for tick in ticks], rotation=30, ha="right", rotation_mode="anchor"
+        )
+        axes.set(xlabel=name, ylabel=metric_text(metric))
+    return _titled(figure, results, by, len(lines))
+
+
+@styled
+def conditional(
+    results: Results,
+    metrics: Any = None,
+    *,
+    by: str | None = None,
+    along: str = "ability",
+    where: Where = None,
+    **cuts: Any,
+) -> "Figure":
+    """Metrics `along` ability, or another slice such as speed, with 95% Monte Carlo bands. Default: bias and RMSE."""
+    known = any(each.knows_theta for each in results.manifest.conditions)
+    by, metrics = _lines_by(results, by, where), metrics or (("bias", "rmse") if known else ("mean_se", "mean_length"))
+    table = results.measure(metrics, [by, along], where=where, **cuts)
+    name = along.capitalize() if along != "ability" else "True ability" if known else "Estimate"
+    return sliced_metrics(results, table, by, table.columns[1], name)
+
+
+@styled
+def lengths(results: Results, *, by: str | None = None, where: Where = None) -> "Figure":
+    """The share of tests that have ended by each number of items."""
+    by = _lines_by(results, by, where)
+    table = results.measure("mean_length", [by, "n_items"], where=where)
+    figure, (axes,) = canvas(size=(7.2, 3.8))
+    for style, rows in (lines := _series(table, by, results)):
+        x = [table["n_items"].min() - 1, *rows["n_items"], table["n_items"].max() + 1]
+        axes.step(x, [0, *(rows["n"].cumsum() / rows["n"].sum()), 1], where="post", **style)
+    axes.set(xlabel="Test length", ylabel="Share that has ended")
+    whole_numbers(axes.xaxis)
+    return _titled(figure, results, by, len(lines))
+
+
+@styled
+def exposure(results: Results, *, by: str | None = None, where: Where = None) -> "Figure":
+    """Each item's share of the tests, from the most used, averaged over the replications and conditions of a line."""
+    by, tests = _lines_by(results, by, where), results.measure("mean_length", where=where).set_index("condition")["n"]
+    if by not in ("condition", *results.manifest.factors):
+        raise InputError(f"Exposure is plotted by a factor, and {by} is none.")
+    figure, (axes,) = canvas(size=(7.2, 3.8))
+    for style, rows in (
+        lines := _series(results.conditions[results.conditions["condition"].isin(tests.index)], by, results)
+    ):
+        total, count = np.zeros(max(each.pool_size for each in results.manifest.conditions)), 0
+        given = results.table("items", ["condition", "replication", "times_given"], condition=list(rows["condition"]))
+        for condition, own in given.groupby("condition"):
+            ranked = -np.sort(-own["times_given"].to_numpy().reshape(own["replication"].nunique(), -1), axis=1)
+            total[: ranked.shape[1]], count = (
+                total[: ranked.shape[1]] + ranked.sum(axis=0) / tests[condition],
+                count + 1,
+            )
+        axes.plot(np.arange(1, len(total) + 1), total / max(count, 1), **style)
+    axes.set(xlabel="Items, from the most used", ylabel="Exposure rate", ylim=(0, None))
+    return _titled(figure, results, by, len(lines))
+
+
+def level_effects(results: Results, tables: Mapping[str, "pd.DataFrame"]) -> "Figure":
+    """A panel per metric of each factor's `measure` table, with a row per level."""
+    metrics = list(dict.fromkeys(metric for table in tables.values() for metric in table["metric"]))[:MOST_PANELS]
+    levels = [
+        (factor, level)
+        for factor, table in tables.items()
+        for level in _spread_evenly(list(table[factor].unique()), 25)
+    ]
+    places = np.arange(len(levels)) + 0.7 * np.array([list(tables).index(factor) for factor, _ in levels])
+    figure, panels = canvas(
+        len(metrics), size=(3.3 + 2.2 / min(3, len(metrics)), 1 + 0.24 * places[-1] + 0.3), sharey=True
+    )
+    for axes, metric in zip(panels, metrics, strict=True):
+        for number, (factor, table) in enumerate(tables.items()):
+            rows = table[
+                (table["metric"] == metric) & table[factor].isin([level for name, level in levels if name == factor])
+            ]
+            y = places[[levels.index((factor, level)) for level in rows[factor]]]
+            axes.errorbar(
+                rows["estimate"], y, xerr=Z95 * rows["mcse"].fillna(0), fmt="o", color=series(number)["color"]
+            )
+        axes.set_xlabel(metric_text(metric))
+        axes.locator_params("x", nbins=5)
+    names = [
+        shorten(f"{factor_text(factor, results.manifest.factors)}: {level_text(level)}", 44) for factor, level in levels
+    ]
+    panels[0].set_yticks(places, names)
+    panels[0].set_ylim(places[-1] + 0.7, -0.7)
+    return figure
+
+
+@styled
+def factor_effects(results: Results, metrics: Any = None, *, where: Where = None) -> "Figure":
+    """Each metric at each level of each factor, with 95% Monte Carlo intervals."""
+    if not results.manifest.factors:
+        raise InputError("The study has no factors.")
+    sliced = results.cells(metrics or ("rmse", "mean_se", "mean_length"), where=where, partly=not metrics)
+    return level_effects(results, {factor: sliced.measure([factor]) for factor in results.manifest.factors})
+
+
+@styled
+def recovery(
+    results: Results, parameters: Any = None, *, condition: str | None = None, replication: int | None = None
+) -> "Figure":
+    """Estimates against true values: of each analysis's parameters or, without any, of ability."""
+    where: dict[str, Any] = {
+        "condition": results.manifest.outline(condition).condition,
+        "replication": replication or 1,
+    }
+    rows = results.table("estimates", **where).dropna(subset=["true", "estimate"])
+    rows = rows[rows["converged"] & (rows["parameter"].isin(listed(parameters)) | (parameters is None))]
+    # A parameter with a single value gives no picture.
+    parts = {
+        f"{analysis}: {name}": own
+        for (analysis, name), own in rows.groupby(["analysis", "parameter"], sort=False)
+        if len(own) > 1
+    }
+    if not parts and listed(parameters) in ([], ["theta"]):
+        tests = results.table("examinees", ["true_theta", "theta"], **where).dropna()
+        parts = {"theta": tests.set_axis(["true", "estimate"], axis=1)} if len(tests) else {}
+    if not parts:
+        raise InputError("There are no such estimates with true values. Choose another condition or parameter.")
+    return true_against_estimated({name: (own["true"], own["estimate"]) for name, own in parts.items()})
+
+
+@styled
+def true_against_estimated(pairs: Mapping[str, tuple[Any, Any]]) -> "Figure":
+    """A panel for each name's true values and estimates, such as {"b": (pool.b, fit.pool.b)}."""
+    figure, panels = canvas(
+        min(len(pairs), 2 * MOST_PANELS), columns=3, size=(3.3, 3.1) if len(pairs) > 1 else (4.6, 4.4)
+    )
+    for axes, (name, pair) in zip(panels, pairs.items(), strict=False):
+        true, estimate = (np.asarray(part, float).ravel() for part in pair)
+        if true.shape != estimate.shape:
+            raise InputError(f"{name}: give as many estimates as true values.")
+        axes.plot(
+            true[:_MOST_POINTS],
+            estimate[:_MOST_POINTS],
+            "o",
+            markersize=3,
+            alpha=0.8 if len(true) < 300 else 0.25,
+            markeredgewidth=0,
+        )
+        axes.axline((np.nanmean(true),) * 2, slope=1, color=GREY, linewidth=1)
+        axes.set(
+            title=f"{name} (RMSE {np.sqrt(np.nanmean((estimate - true) ** 2)):.3f})", xlabel="True", ylabel="Estimate"
+        )
+    return figure
+
+
+@styled
+def timeline(results: Results, metrics: Any = None, *, where: Where = None) -> "Figure":
+    """A programme's metrics by period, with 95% Monte Carlo bands, and how many events of each kind there have been."""
+    rows = results.breakdowns
+    rows = rows[(rows["by"] == "period") & rows["condition"].isin(_conditions(results, where))]
+    if rows.empty:
+        raise InputError("These conditions have no [program], and so no timeline.")
+    varying = rows.groupby("metric")["estimate"].nunique() > 1
+    usual = ("bias", "pass_rate", "false_positive_rate", "leaked_share", "live_items", "mean_wait_minutes", "seat_use")
+    metrics = listed(metrics) or [name for name in usual if varying.get(name, name == "bias")]
+    for name in set(metrics) - set(rows["metric"]):
+        raise InputError(f"There is no metric '{name}' by period. {suggestion(name, varying.index)}")
+    lines = _series(rows, "condition", results)
+    events = results.table(
+        "events", ["condition", "replication", "time", "event"], condition=[style["label"] for style, _ in lines]
+    )
+    kinds = [kind for kind in ("leak", "drift", "flag", "retirement", "promotion") if (events["event"] == kind).any()]
+    figure, panels = canvas(len(metrics) + len(kinds), sharex=True)
+    for style, own in lines:
+        outline = results.manifest.outlines[style["label"]]
+        for axes, metric in zip(panels, metrics, strict=False):
+            some = own[own["metric"] == metric]
+            middles = np.array([natural_order(level)[0] for level in some["level"]]) + (outline.period_days or 0) / 2
+            _with_band(axes, np.sort(middles), some.iloc[middles.argsort()], style)
+            axes.set(xlabel="Day", ylabel=metric_text(metric))
+        for axes, kind in zip(panels[len(metrics) :], kinds, strict=True):
+            days = np.sort(
+                events["time"][(events["condition"] == outline.condition) & (events["event"] == kind)] / 86_400
+            )
+            axes.step([0, *days], np.arange(len(days) + 1) / outline.replications, where="post", **style)
+            axes.set(xlabel="Day", ylabel=f"Items with a {kind} so far")
+    for axes in panels:
+        axes.xaxis.set_tick_params(labelbottom=True)
+    return _titled(figure, results, "condition", len(lines))

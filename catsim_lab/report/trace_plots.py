@@ -1,0 +1,160 @@
+"""One examinee's test."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from catsim_lab.errors import InputError
+from catsim_lab.report.style import COLOURS, GREY, canvas, legend, styled, whole_numbers
+from catsim_lab.results.loading import Results
+from catsim_lab.results.metrics import Z95
+from catsim_lab.study.replay import Tests
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+class Trace(NamedTuple):
+    """A row of `examinees/`, and its `responses` with each item's location `b` where that is known."""
+
+    test: "pd.Series"
+    responses: "pd.DataFrame"
+    cut_scores: list[float]
+
+    @classmethod
+    def of(
+        cls, source: Results | Tests, examinee: int | None, condition: str | None, replication: int, attempt: int
+    ) -> "Trace":
+        """Without an `examinee`, the first whose responses are kept."""
+        if isinstance(source, Results):
+            outline = source.manifest.outline(condition)
+            where: dict[str, Any] = {"condition": outline.condition, "replication": replication}
+            if examinee is None:
+                examinee = min(
+                    (
+                        int(each["examinee"].min())
+                        for each in source.scan("responses").where(**where).select("examinee").batches()
+                    ),
+                    default=1,
+                )
+            tests, rows = (source.table(name, **where, examinee=examinee) for name in ("examinees", "responses"))
+            items, cuts = source.table("items", **where), outline.cut_scores
+        else:
+            examinee = examinee or source.examinees["examinee"].iloc[0]
+            tests, rows = (table[table["examinee"] == examinee] for table in (source.examinees, source.responses))
+            items, cuts = source.items, source.outline.cut_scores
+        tests, rows = (table[table["attempt"].fillna(1) == attempt] for table in (tests, rows))
+        if tests.empty:
+            raise InputError(
+                f"There is no attempt {attempt} of examinee {examinee} in replication {replication}. Choose another."
+            )
+        if rows.empty:
+            raise InputError(f"No responses of examinee {examinee} are kept. `catsim-lab replay` gives the test again.")
+        return cls(tests.iloc[0], rows.assign(b=rows["item"].map(items.set_index("item")["b"])), cuts)
+
+    @property
+    def title(self) -> str:
+        test = self.test
+        truth = f"true {test['true_theta']:.2f}, " * bool(np.isfinite(test["true_theta"]))
+        route = f", route {test['route']}" * isinstance(test["route"], str)
+        found = f"estimate {test['theta']:.2f} (SE {test['se']:.2f}), {test['n_items']} items"
+        return f"Examinee {test['examinee']}: {truth}{found}{route}, ended by {test['stop_reason']}"
+
+    @property
+    def steps(self) -> "pd.DataFrame":
+        """The last answer of each step, which is when its estimate is made."""
+        rows = self.responses.dropna(subset="theta")
+        last = (rows[["theta", "se"]] != rows[["theta", "se"]].shift(-1)).any(axis=1)
+        return rows[last]
+
+
+@styled
+def trace(
+    source: Results | Tests,
+    examinee: int | None = None,
+    *,
+    condition: str | None = None,
+    replication: int = 1,
+    attempt: int = 1,
+) -> "Figure":
+    """The estimate with its 95% interval after each item or module, and each item's location and score."""
+    one = Trace.of(source, examinee, condition, replication, attempt)
+    rows, steps = one.responses, one.steps
+    figure, (axes,) = canvas(size=(7.2, 3.8))
+    axes.errorbar(
+        steps["position"],
+        steps["theta"],
+        Z95 * steps["se"],
+        fmt="-o",
+        color=COLOURS[0],
+        ecolor=COLOURS[5],
+        markersize=3,
+        label="Estimate",
+    )
+    polytomous = rows["score"].max() > 1
+    for chosen, marker, colour, name in (
+        (rows["score"] > 0, "^", 2, "Item, right"),
+        (rows["score"] == 0, "v", 1, "Item, wrong"),
+    ):
+        label = name.replace("right", "scored above 0").replace("wrong", "scored 0") if polytomous else name
+        axes.plot(rows["position"][chosen], rows["b"][chosen], marker, color=COLOURS[colour], label=label)
+    for row in rows.itertuples() if polytomous else ():
+        axes.annotate(str(row.score), (row.position, row.b), xytext=(4, 2), textcoords="offset points", fontsize=7)
+    if np.isfinite(one.test["true_theta"]):
+        axes.axhline(one.test["true_theta"], color="black", linewidth=1, linestyle="--", label="True ability")
+    for cut in one.cut_scores:
+        axes.axhline(cut, color=GREY, linewidth=1, linestyle=":", label="Cut score")
+    for module, own in rows.groupby("module"):
+        axes.axvline(own["position"].max() + 0.5, color=GREY, linewidth=0.6)
+        axes.text(
+            own["position"].mean(),
+            0.98,
+            f"Module {module:g}",
+            transform=axes.get_xaxis_transform(),
+            ha="center",
+            va="top",
+        )
+    # An early interval can be wide enough to flatten all else.
+    shown = np.concatenate([steps["theta"], rows["b"], [one.test["true_theta"]]])
+    low, high = axes.get_ylim()
+    axes.set(
+        xlabel="Position", ylabel="Ability", ylim=(max(low, np.nanmin(shown) - 2), min(high, np.nanmax(shown) + 2))
+    )
+    figure.suptitle(one.title, fontsize=10)
+    whole_numbers(axes.xaxis)
+    return legend(figure)
+
+
+@styled
+def shadow_chart(
+    source: Results | Tests,
+    examinee: int | None = None,
+    *,
+    condition: str | None = None,
+    replication: int = 1,
+    attempt: int = 1,
+) -> "Figure":
+    """The shadow test at each position: which of its items were given, and which were only planned."""
+    one = Trace.of(source, examinee, condition, replication, attempt)
+    rows = one.responses.dropna(subset="shadow_test")
+    if rows.empty:
+        raise InputError('The shadow tests are not kept. Run the study with content = { kind = "shadow", log = true }.')
+    given, plans = (
+        dict(zip(rows["item"], rows["position"], strict=True)),
+        list(zip(rows["position"], rows["shadow_test"], strict=True)),
+    )
+    order = {
+        item: place for place, item in enumerate(dict.fromkeys([*given, *(item for _, plan in plans for item in plan)]))
+    }
+    figure, (axes,) = canvas(size=(7.2, float(np.clip(0.13 * len(order) + 1.2, 3.5, 12))))
+    for side, name, colour in ((1, "Planned", COLOURS[5]), (0, "Given now", COLOURS[1]), (-1, "Given before", GREY)):
+        cells = [
+            (at, order[item]) for at, plan in plans for item in plan if np.sign(given.get(item, np.inf) - at) == side
+        ]
+        axes.plot(*np.reshape(cells, (-1, 2)).T, "s", color=colour, label=name)
+    axes.set_yticks(range(0, len(order), every := 1 + len(order) // 90), list(order)[::every], fontsize=7)
+    axes.set(xlabel="Position", ylabel="Item", ylim=(len(order), -1))
+    figure.suptitle(one.title, fontsize=10)
+    whole_numbers(axes.xaxis)
+    return legend(figure)
