@@ -24,10 +24,11 @@ class Ceiling(ExposureControl):
     """The largest share of examinees who may get any one item."""
 
     def check(self, pool: Pool, test: "CAT") -> None:
-        if self.max_rate * len(pool) < test.shortest(pool):
+        scored = int((~test.pretest_items(pool)).sum())
+        if self.max_rate * scored < test.shortest(pool):
             raise InputError(
-                f"tests of {test.shortest(pool)} items from {len(pool)} use the average item at a rate of "
-                f"{test.shortest(pool) / len(pool):.3f}. Raise max_rate above that, or add items."
+                f"tests of {test.shortest(pool)} items from {scored} use the average item at a rate of "
+                f"{test.shortest(pool) / scored:.3f}. Raise max_rate above that, or add items."
             )
         if test.first_items:
             raise InputError("every examinee gets the `first_items`, so no ceiling can hold. Use `random_first`.")

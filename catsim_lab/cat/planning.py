@@ -29,19 +29,23 @@ def refuse_conflicts(test: "CAT", pool: Pool) -> None:
     planner = planner_of(test, pool)
     blueprint, one = planner.blueprint, np.ones(1)
     fixed = np.isin(np.arange(blueprint.size), pool.rows(test.first_items))
+    unscored = test.pretest_items(pool)
+    free = ~fixed & np.pad(~unscored, (0, blueprint.stimuli), constant_values=True)
 
     if test.first_items and (blueprint.has_sets or any(each.kind == "order" for each in blueprint.constraints)):
         raise InputError("`first_items` would break into the sets or the order. Use an `include` constraint instead.")
 
     def impossible() -> bool:
-        plan = planner.plan(np.pad(pool.information(0.0), (0, blueprint.stimuli)), fixed, ~fixed, None, 1.0)
+        plan = planner.plan(np.pad(pool.information(0.0), (0, blueprint.stimuli)), fixed, free, None, 1.0)
         return plan.chosen is None and plan.proven
 
-    if blueprint.cached((id(planner), *test.first_items), impossible):
+    if blueprint.cached((id(planner), unscored.tobytes(), *test.first_items), impossible):
         problem, low, high = Problem(blueprint, 1), test.shortest(pool), test.longest(pool)
         problem.link_stimuli()
         problem.bound(f"the test's length, {low}" + f" to {high}" * (low < high), one, np.ones(len(pool)), low, high)
         problem.bound("first_items", one, fixed[: len(pool)], fixed.sum(), np.inf)
+        if unscored.any():
+            problem.bound("test.pretest, whose items are not scored", one, unscored, 0, 0)
         for index, constraint in enumerate(blueprint.constraints):
             problem.constrain(index, constraint.words, one)
         raise conflict(problem)

@@ -156,6 +156,9 @@ class Centre(Simulation):
                 # As many as the last snapshot served or, if this one has outlasted that guess, half as many again.
                 size = self._served // 2 if ahead and ahead.snapshot is self.snapshot else int(1.1 * self._served)
                 self._served *= bool(ahead and ahead.snapshot is self.snapshot)
+                if retakes := self.program.retakes:
+                    # A retake that is yet to be booked may get ahead of anyone who comes later than this.
+                    size = min(size, self.line.waiting(self.env.now + retakes.after_days * DAY))
                 ahead = self._rehearsal = self._rehearse(min(max(size, count, _FEWEST_REHEARSED), self._cohort_size))
             rows = range(len(ahead.starts), len(ahead.starts) + min(count, ahead.left))
             self.line.admit(len(rows), sum(row in ahead.visits.seen for row in rows) if ahead.visits.seen else 0)

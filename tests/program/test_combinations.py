@@ -1,0 +1,27 @@
+"""Parts that get in each other's way."""
+
+import pytest
+
+from catsim_lab.errors import InputError
+from catsim_lab.program.centre import Centre
+from tests.program.samples import study
+
+
+def test_retakes_do_not_make_most_rehearsed_tests_go_to_waste(monkeypatch):
+    sizes, rehearse = [], Centre._rehearse
+    monkeypatch.setattr(Centre, "_rehearse", lambda centre, size: sizes.append(size) or rehearse(centre, size))
+    tests = study(600, {"cut_scores": [0], "length": 3}, retakes={"after_days": 0.5}).replay()
+    assert sum(sizes) < 1.5 * len(tests.examinees)
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        ({"content": "shadow", "constraints": [{"count": "b > 0", "min": 2}]}, "test.pretest"),
+        ({"exposure": {"kind": "sympson_hetter", "max_rate": 0.11}}, "Raise max_rate"),
+    ],
+)
+def test_pretest_items_do_not_count_towards_what_a_pool_can_meet(test, words):
+    study(test=test)
+    with pytest.raises(InputError, match=words):
+        study(test=test | {"pretest": {"items": "b > 0", "count": 1}})
