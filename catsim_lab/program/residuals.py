@@ -19,7 +19,7 @@ def residuals(record: Record, scenario: Scenario) -> dict[str, Array]:
 
     Positive residuals are higher scores and shorter times than expected.
     """
-    from scipy.special import ndtri
+    from scipy.special import ndtr, ndtri
 
     shown, pool, draws = record.shown(), record.pool, Draws(record.truth.keys, record.pool.keys)
     worked = ~(shown.get("pretest", np.False_) | shown.get("rapid_guess", np.zeros(len(shown["items"]), bool)))
@@ -37,6 +37,23 @@ def residuals(record: Record, scenario: Scenario) -> dict[str, Array]:
         seconds, (mean, sd) = shown["seconds"][worked], scenario.roster.examinees.theta_scale
         clues: Floats = np.array([np.bincount(who, each, len(record)) for each in timing.clues(pool, items, seconds)])
         centre, variance = timing.speed_posterior(clues, (theta - mean) / sd)
-        speed, times = centre + np.sqrt(variance) * draws.normal("monitor speed"), timing.items(pool)
+        times = timing.items(pool)
+        if record.lost is not None:
+            # The item at hand took longer than was left. Such a time is drawn, as a further clue to speed.
+            late, usual, noise = record.lost >= 0, times.centre[record.lost], times.sd[record.lost] ** 2
+            rest = design.time_limit - np.bincount(shown["examinee"], shown["seconds"], len(record))
+            spread = np.sqrt(variance + noise)
+            longer = ndtr((usual - centre - np.log(rest.clip(1e-9))) / spread)
+            clue = centre + spread * ndtri((longer * draws.uniform("monitor lost time")).clip(1e-300))
+            clues = clues + late * np.array([1 / noise, clue / noise])
+            centre, variance = timing.speed_posterior(clues, (theta - mean) / sd)
+        speed = centre + np.sqrt(variance) * draws.normal("monitor speed")
         found["times"] = (times.centre[items] - speed[who] - np.log(seconds)) / times.sd[items]
+        if design.time_limit < np.inf:
+            # A time is only seen if it fits into what was left, so it is ranked among those that do.
+            spent = shown["seconds"].cumsum() - shown["seconds"]
+            left = design.time_limit - (spent - spent[np.searchsorted(shown["examinee"], shown["examinee"])])[worked]
+            fitting = ndtr(np.log(np.maximum(left / seconds, 1)) / times.sd[items] - found["times"])
+            quicker = ndtr(-found["times"]) / np.maximum(fitting, 1e-300)
+            found["times"] = -ndtri(quicker.clip(1e-300, 1 - 1e-12))
     return found

@@ -2,8 +2,10 @@
 
 import pytest
 
+from catsim_lab.engine.simulation import recorded
 from catsim_lab.errors import InputError
 from catsim_lab.program.centre import Centre
+from catsim_lab.program.residuals import residuals
 from tests.program.samples import study
 
 
@@ -25,3 +27,9 @@ def test_pretest_items_do_not_count_towards_what_a_pool_can_meet(test, words):
     study(test=test)
     with pytest.raises(InputError, match=words):
         study(test=test | {"pretest": {"items": "b > 0", "count": 1}})
+
+
+def test_a_time_limit_does_not_make_the_items_look_quick():
+    scenario = study(4000, {"time_limit_minutes": 5}).conditions[0].prepared().scenario(1)
+    z = residuals(recorded(scenario, range(4000)), scenario)["times"]
+    assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.02)
