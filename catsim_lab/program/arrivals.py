@@ -1,5 +1,7 @@
 """When examinees come, and how they change over time."""
 
+import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
@@ -10,7 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from catsim_lab.arrays import Floats
 from catsim_lab.engine.draws import Draws
-from catsim_lab.errors import InputError
+from catsim_lab.errors import InputError, located
 from catsim_lab.program.opening import DAY, DAYS_A_YEAR, HOUR, MOST_DAYS, Day, Opening
 from catsim_lab.settings import Component, Rate, Settings, Source
 from catsim_lab.tables import Table, as_table
@@ -103,17 +105,27 @@ def _filled(table: Table, column: str) -> Floats:
     return values
 
 
+def _moment(text: str) -> datetime:
+    """Opening hours are by the local clock, so an offset from UTC plays no part."""
+    from dateutil.parser import parse
+
+    with suppress(ValueError, OverflowError):
+        # A date is beyond doubt if neither the order of day and month nor a missing part could change it.
+        readings = [(False, datetime(2001, 1, 1)), (not re.match(r"\d{4}", text), datetime(2002, 3, 3))]
+        one, other = (parse(text, dayfirst=first, default=default, ignoretz=True) for first, default in readings)
+        if one == other:
+            return one
+    raise InputError(
+        f"{text!r:.40} is no date and time, or an ambiguous one. Write it as 2027-03-01 09:30, "
+        "or give numbers in columns `day` and `hour`."
+    )
+
+
 def _dated(table: Table, column: str) -> Floats:
     moments = []
     for row, text in enumerate(table.text(column).tolist()):
-        try:
-            # Opening hours are by the local clock, so an offset from UTC plays no part.
-            moments.append(datetime.fromisoformat(text).replace(tzinfo=None))
-        except ValueError:
-            raise InputError(
-                f"{table.place(row, column)}: {text!r:.40} is no date and time such as 2027-03-01 09:30. "
-                "Write the year first, or give numbers in columns `day` and `hour`."
-            ) from None
+        with located(table.place(row, column)):
+            moments.append(_moment(text))
     first = min(moments)
     monday = datetime(first.year, first.month, first.day) - timedelta(days=first.weekday())
     return np.array([(moment - monday).total_seconds() for moment in moments])

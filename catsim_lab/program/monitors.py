@@ -12,7 +12,7 @@ from catsim_lab.engine.simulation import Events
 from catsim_lab.errors import InputError
 from catsim_lab.program.opening import DAY, Day, Every
 from catsim_lab.program.parts import Part
-from catsim_lab.program.residuals import residuals
+from catsim_lab.program.residuals import Residuals
 from catsim_lab.settings import Component
 
 if TYPE_CHECKING:
@@ -83,13 +83,13 @@ class CUSUM(Monitor):
         return peaks
 
     def run(self, centre: "Centre", name: str) -> Events:
-        inbox, size = centre.inbox(), len(centre.scenario.pool)
+        inbox, size, residuals = centre.inbox(), len(centre.scenario.pool), Residuals(centre.scenario)
         charts, watched = np.zeros((self.sides, size)), np.ones(size, bool)
         while True:
             yield centre.env.timeout(self.every_days * DAY)
-            if not (parts := [residuals(record, centre.scenario) for record in inbox.take()]):
+            if not (records := inbox.take()):
                 continue
-            found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+            found = residuals.of(records)
             z = (found["scores"] + found["times"]) / np.sqrt(2) if self.on == "both" else found[self.on]
             kept = watched[found["items"]]
             centre.ledger.watch(name, found["items"][kept])

@@ -1,7 +1,7 @@
 """What each factor does."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -47,14 +47,17 @@ def from_summary(results: Results, rows: "pd.DataFrame", factor: str) -> tuple["
     return levels, means.reset_index().rename(columns={"estimate_base": "baseline_estimate"})
 
 
-def _sentences(differences: "pd.DataFrame", factor: str) -> Iterator[str]:
+def _sentences(differences: "pd.DataFrame", factor: str, name: str) -> Iterator[str]:
+    def named(level: Any) -> str:
+        return level if isinstance(level, str) else f"{name} = {level_text(level)}"
+
     clear = differences[differences["difference"].abs() > np.maximum(_CLEAR * differences["mcse"], 1e-9)]
     for _, rows in list(clear.groupby("metric", sort=False))[:_MOST_SENTENCES]:
         row = rows.iloc[int(np.argmax(rows["difference"].abs()))]
         way = "higher" if row["difference"] > 0 else "lower"
         yield (
             f"{metric_text(row['metric'])} is {figure_text(abs(row['difference']), row['mcse'])} {way} with "
-            f"{level_text(row[factor])} than with {level_text(row['baseline'])}, "
+            f"{named(row[factor])} than with {named(row['baseline'])}, "
             f"where it is {figure_text(row['baseline_estimate'])}."
         )
     if differences["mcse"].isna().all():
@@ -69,6 +72,7 @@ def findings(results: Results, sliced: Sliced, others: "pd.DataFrame") -> Iterat
 
     factors = results.manifest.factors
     for factor in (factor for factor in factors if len(results.manifest.levels(factor)) > 1):
+        name = factor_text(factor, factors)
         own = sliced.measure([factor]), sliced.compare(factor)
         levels, differences = (
             pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
@@ -80,8 +84,8 @@ def findings(results: Results, sliced: Sliced, others: "pd.DataFrame") -> Iterat
         differences = differences[differences["metric"].isin(levels["metric"][changing])]
         tables = wide_frame(levels[changing], factors), wide_frame(differences, factors, "difference")
         sentences = (
-            list(_sentences(differences, factor))
+            list(_sentences(differences, factor, name))
             if len(differences)
             else ["No two levels differ in conditions that are otherwise alike."]
         )
-        yield Finding(factor_text(factor, factors), sentences, *tables), levels
+        yield Finding(name, sentences, *tables), levels

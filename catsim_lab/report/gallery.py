@@ -36,36 +36,29 @@ def _of(outline: Outline) -> str:
     return f", in the condition {outline.condition}" * bool(outline.levels)
 
 
+def _by_factor(results: Results, metric: str, caption: str, plot: Callable[..., "Figure"]) -> Iterator[Picture]:
+    """One for each factor that changes the metric. If none does, the first condition stands for all."""
+    rows, factors = results.summary[results.summary["metric"] == metric], results.manifest.factors
+    changing = [name for name in factors if rows.groupby(name)["estimate"].mean().round(9).nunique() > 1]
+    for by in changing[:_MOST_FACTORS]:
+        yield Picture(f"{caption}, by {factor_text(by, factors)}.", partial(plot, results, by=by))
+    if len(rows) and not changing:
+        first = {"condition": rows["condition"].iloc[0]}
+        yield Picture(f"{caption}.", partial(plot, results, by="condition", where=first))
+
+
 def study_pictures(results: Results) -> Iterator[Picture]:
-    outlines, factors, summary = results.manifest.conditions, results.manifest.factors, results.summary
-    groupings: list[str | None] = [*factors[:_MOST_FACTORS]] if len(factors) > 1 else [None]
-
-    def varies(metric: str) -> bool:
-        return summary["estimate"][summary["metric"] == metric].round(9).nunique() > 1
-
-    def lines(by: str | None) -> str:
-        return f", by {factor_text(by, factors)}" if by else ""
-
+    outlines = results.manifest.conditions
     if any(each.period_days for each in outlines):
-        yield Picture("The programme over time, with 95% Monte Carlo bands.", partial(plots.timeline, results))
-    # If only analyses differ, the tests' own figures say nothing about the factors.
-    for by in groupings if varies("mean_se") else [None]:
-        yield Picture(
-            f"Precision along the scale{lines(by)}, with 95% Monte Carlo bands.",
-            partial(plots.conditional, results, by=by),
-        )
-    if any(each.speed_sd and "time_limit" in each.stop_reasons for each in outlines):
-        for by in groupings:
-            yield Picture(
-                f"Time-outs and bias by speed{lines(by)}.",
-                partial(plots.conditional, results, ["stopped_by_time_limit", "bias"], by=by, along="speed"),
-            )
+        yield Picture("The programme over time.", partial(plots.timeline, results))
+    yield from _by_factor(results, "mean_se", "Precision along the scale", plots.conditional)
+    if any(each.speed_sd for each in outlines):
+        by_speed = partial(plots.conditional, metrics=["stopped_by_time_limit", "bias"], along="speed")
+        yield from _by_factor(results, "stopped_by_time_limit", "Time-outs and bias along speed", by_speed)
     if any(len(each.stop_reasons) > 1 for each in outlines):
-        for by in groupings if varies("mean_length") else [None]:
-            yield Picture(f"Test lengths{lines(by)}.", partial(plots.lengths, results, by=by))
+        yield from _by_factor(results, "mean_length", "Test lengths", plots.lengths)
     if any(_kind(each) != "linear" for each in outlines):
-        for by in groupings if varies("overlap") else [None]:
-            yield Picture(f"Item exposure{lines(by)}.", partial(plots.exposure, results, by=by))
+        yield from _by_factor(results, "exposure_chi_square", "Item exposure", plots.exposure)
     for each in _distinct([each for each in outlines if each.routes], lambda each: each.routes):
         for name, plot in (
             ("Shares of the examinees", plots.panel),

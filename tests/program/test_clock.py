@@ -84,7 +84,12 @@ def test_poisson_arrivals_follow_hours_and_seasons():
 
 
 @pytest.mark.parametrize(
-    "text", ["time,count\n2027-03-03 09:30,2\n2027-03-02T08:00,1\n", "Day;Hour\n1;8\n2;9,5\n2;9,5\n"]
+    "text",
+    [
+        "time,count\n2027-03-03 09:30,2\n2027-03-02T08:00,1\n",
+        "time\n3 Mar 2027 9:30\n2027/03/02 08:00\n03.03.2027 09:30\n",
+        "Day;Hour\n1;8\n2;9,5\n2;9,5\n",
+    ],
 )
 def test_a_schedule(text):
     Path("schedule.csv").write_text(text)

@@ -65,7 +65,10 @@ def test_false_alarms_on_a_clean_pool_are_at_the_stated_rate():
         {"on": on, "false_alarms": 30, "retire": False, "sides": sides, "shift": 0.4}
         for on, sides in (("scores", 1), ("times", 2), ("both", 1))
     ]
-    results = study(60_000, {"length": 10}, per_hour=10, pool=pool, monitors=monitors).run(jobs=1)
+    # The population is not the one that the test's prior assumes.
+    results = study(
+        60_000, {"length": 10}, {"theta": {"mean": 0.7, "sd": 0.8}}, per_hour=10, pool=pool, monitors=monitors
+    ).run(jobs=1)
     rates = results.breakdowns.query("by == 'monitor' and metric == 'false_alarms_per_100k'")["estimate"]
     # 180 alarms are expected of each, so the Monte Carlo error is 2.2.
     assert rates.tolist() == pytest.approx([30] * 3, abs=3 * 2.2)
