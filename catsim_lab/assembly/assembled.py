@@ -41,8 +41,11 @@ class Assembled:
         """Each constraint's and objective's attained value: `unit, constraint, level, value, min, max`."""
         return to_frame(self.attained).astype({"min": float, "max": float})
 
-    def items(self, **where: int) -> list[str]:
-        """The ids in one part, such as `items(form=2)`."""
+    def items(self, route: str | None = None, **where: Any) -> list[str]:
+        """The ids in one part, such as `items(form=2)` or `items(panel=1, route="1-2-5")`."""
+        if route is not None:
+            modules = (int(name) if name.isdecimal() else name for name in str(route).split("-"))
+            return [item for module in modules for item in self.items(None, **where | {"module": module})]
         for name, value in where.items():
             if value not in self.layout.get(name, ()):
                 raise InputError(f"These {self.kind} have no {name} {value}. See `.table` for what there is.")

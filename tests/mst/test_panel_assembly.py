@@ -18,7 +18,7 @@ def panels(design, pool=POOL, **settings):
 
 
 def rows(found, panel, *modules, pool=POOL):
-    return pool.rows([item for module in modules for item in found.items(panel=panel, module=module)])
+    return pool.rows(found.items(panel=panel, route="-".join(map(str, modules))))
 
 
 def lengths(found):

@@ -118,3 +118,7 @@ def test_the_commands(results):
     assert "[-0.5, 0.5)" in command("summary", folder, "--by", "ability", "--where", "design=forms").output
     assert "design" in command("effects", folder).output
     assert "own files" in str(command("summary", folder, "--out", folder / "summary.csv").exception)
+
+
+def test_a_notebook_can_show_a_plot():
+    assert plots.tree()._repr_png_().startswith(b"\x89PNG")
