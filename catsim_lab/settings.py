@@ -139,7 +139,7 @@ class Component(Settings):
                 raise ValueError(f"{thing.__name__} does not take these parameters: {error}") from error
             except ValueError:
                 raise
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise ValueError(f"{thing.__name__} raised {type(error).__name__} when it was made: {error}") from error
         if isinstance(thing, cls) and is_built_in(type(thing)):
             return thing

@@ -195,6 +195,9 @@ def main() -> None:
     except NotFoundError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except MemoryError:
+        print("Error: out of memory. Finished work is kept. Try fewer --jobs, or a larger machine.", file=sys.stderr)
+        sys.exit(1)
     except OSError as error:
         print(f"Error: {error}. Finished work is kept, and the same command resumes.", file=sys.stderr)
         sys.exit(1)

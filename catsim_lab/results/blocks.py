@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from bisect import bisect, insort
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +12,7 @@ from pathlib import Path
 from catsim_lab.results.parquet import TableWriter
 from catsim_lab.results.schemas import SCHEMAS
 from catsim_lab.tables import replacing
-from catsim_lab.tables.storage import move
+from catsim_lab.tables.storage import is_remote, move
 
 RECEIPTS = "receipts"
 
@@ -25,6 +26,10 @@ class Piece:
     size: int
     start: int
     stop: int
+
+    def __post_init__(self) -> None:
+        if list(map(type, vars(self).values())) != [str, str, int, int, int] or self.size < 1 or self.start < 0:
+            raise ValueError(f"{self} is no stretch of examinees")
 
     @property
     def replications(self) -> range:
@@ -44,12 +49,13 @@ class Failure:
 
 @dataclass(frozen=True)
 class Block:
-    """`sizes` holds the bytes of each table's file, by which a damaged one is known."""
+    """A damaged file is known by its table's entry in `sizes`, which is in bytes, or in `checksums`."""
 
     name: str
     pieces: list[Piece]
     failures: list[Failure] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)
+    checksums: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def new(cls, order: str, pieces: list[Piece]) -> "Block":
@@ -63,7 +69,7 @@ class Block:
             [Piece(**each) for each in saved["pieces"]],
             [Failure(**each) for each in saved["failures"]],
         )
-        return cls(receipt.stem, pieces, failures, saved["sizes"])
+        return cls(receipt.stem, pieces, failures, dict(saved["sizes"]), dict(saved.get("checksums", {})))
 
     def file(self, folder: Path, table: str) -> Path:
         return folder / table / f"{self.name}.parquet"
@@ -76,14 +82,25 @@ class Block:
         return folder / table / f".{self.name}.tmp"
 
     def is_whole(self, folder: Path) -> bool:
-        files = {table: self.file(folder, table) for table in self.sizes}
-        return all(file.is_file() and file.stat().st_size == self.sizes[table] for table, file in files.items())
+        """Only a file that has changed since its receipt is read. An object store keeps checksums of its own."""
+        receipted = None if is_remote(folder) else self.receipt(folder).stat().st_mtime_ns
+        for table, size in self.sizes.items():
+            file = self.file(folder, table)
+            if not file.is_file() or (found := file.stat()).st_size != size:
+                return False
+            suspect = receipted is not None and table in self.checksums and found.st_mtime_ns >= receipted
+            if suspect and _checksum(file) != self.checksums[table]:
+                return False
+        return True
 
     @contextmanager
     def writers(self, folder: Path) -> Iterator[dict[str, TableWriter]]:
         """Writers of the block's drafts, which stay hidden until `commit`. A table without rows gets no file."""
         with ExitStack() as stack:
             yield {table: stack.enter_context(TableWriter(self.draft(folder, table), table)) for table in SCHEMAS}
+        for table in () if is_remote(folder) else SCHEMAS:
+            if (draft := self.draft(folder, table)).exists():
+                self.checksums[table] = _checksum(draft)
 
     def commit(self, folder: Path) -> None:
         """Shows the drafts, then writes the receipt.
@@ -98,18 +115,27 @@ class Block:
             temporary.write_text(json.dumps(asdict(self)), encoding="utf-8")
 
 
+def _checksum(file: Path) -> int:
+    found = 0
+    with file.open("rb", buffering=0) as source:
+        while part := source.read(2**18):
+            found = zlib.crc32(part, found)
+    return found
+
+
 def read_blocks(folder: Path) -> list[Block]:
     """The blocks that count: those with a readable receipt and whole files. Of two with one work, the first does."""
     blocks, held = [], dict[tuple[str, str], list[tuple[int, int]]]()
     for receipt in sorted((folder / RECEIPTS).glob("*.json"), key=lambda receipt: receipt.name):
         try:
             block = Block.read(receipt)
+            whole = block.is_whole(folder)
         except (ValueError, KeyError, TypeError, FileNotFoundError):
             continue
         spans = [
             (held.setdefault((each.condition, each.fingerprint), []), (each.start, each.stop)) for each in block.pieces
         ]
-        if block.is_whole(folder) and not any(_overlaps(earlier, span) for earlier, span in spans):
+        if whole and not any(_overlaps(earlier, span) for earlier, span in spans):
             blocks.append(block)
             for earlier, span in spans:
                 insort(earlier, span)

@@ -1,7 +1,7 @@
 """Keeping a results folder true to the current study, without ever deleting a result."""
 
 import os
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -16,7 +16,7 @@ import pyarrow as pa
 from catsim_lab.errors import InputError
 from catsim_lab.results.blocks import RECEIPTS, Block, Failure, Piece, read_blocks
 from catsim_lab.results.columns import numbers, to_numpy
-from catsim_lab.results.manifest import MANIFEST, Manifest
+from catsim_lab.results.manifest import MANIFEST, DamagedError, Manifest
 from catsim_lab.results.parquet import TableWriter, batches
 from catsim_lab.results.presence import WHOLE_RUN, alone, clashing_with, entered, shard_name
 from catsim_lab.results.schemas import SCHEMAS, WHOLE_STUDY
@@ -27,6 +27,7 @@ SUPERSEDED = "superseded"
 ITEMS = f"items/{WHOLE_STUDY}"
 DERIVED: tuple[str, ...] = ("summary.csv", "breakdowns.csv", "failures.csv", "conditions.parquet", ITEMS)
 DERIVED += ("forms.csv", "panels.csv", "constraints_attained.csv", "assembly.csv")
+_ITEMS_OF_FORMAT_1 = "items/items.parquet"
 _FOLDERS = (*SCHEMAS, RECEIPTS)
 
 
@@ -36,13 +37,7 @@ def opened(path: Path, manifest: Manifest, shard: tuple[int, int] | None = None)
     name, folder = WHOLE_RUN if shard is None else shard_name(shard, manifest.digest), Folder(path, manifest)
     with ExitStack() as stack:
         with reaching(path):
-            # The manifest is written first, so it is looked for last.
-            taken = [name for name in (*_FOLDERS, *DERIVED) if (path / name).exists()]
-            if taken and not (path / MANIFEST).exists():
-                raise InputError(
-                    f"{path} holds '{taken[0]}' but is no results folder. Choose another folder with --out."
-                )
-            folder.earlier = Manifest.read(path) if (path / MANIFEST).exists() else None
+            folder.earlier = _earlier(path)
             make_folder(path)
             stack.enter_context(entered(path, name, clashing_with(name)))
         if shard is None:
@@ -51,6 +46,21 @@ def opened(path: Path, manifest: Manifest, shard: tuple[int, int] | None = None)
         else:
             folder.join()
         yield folder
+
+
+def _earlier(path: Path) -> Manifest | None:
+    """Refuses other people's folders. Receipts show that one is ours even when its manifest is lost."""
+    # The manifest is written first, so it is looked for last.
+    taken = [name for name in (*_FOLDERS, *DERIVED) if (path / name).exists()]
+    if (path / MANIFEST).exists():
+        try:
+            return Manifest.read(path)
+        except DamagedError:
+            if not read_blocks(path):
+                raise
+    elif taken and not read_blocks(path):
+        raise InputError(f"{path} holds '{taken[0]}' but is no results folder. Choose another folder with --out.")
+    return None
 
 
 class Folder:
@@ -103,8 +113,9 @@ class Folder:
     def _adopt(self) -> None:
         """Makes the folder this study's. A manifest of the same conditions stays, with what it says of them."""
         if any(map(self._is_outdated, self.blocks)):
-            (self.attic / MANIFEST).write_bytes((self.path / MANIFEST).read_bytes())
-            for name in DERIVED:
+            if (self.path / MANIFEST).exists():
+                (self.attic / MANIFEST).write_bytes((self.path / MANIFEST).read_bytes())
+            for name in (*DERIVED, _ITEMS_OF_FORMAT_1):
                 self._move_aside(self.path / name)
         if self.earlier is None or self.earlier.digest != self.manifest.digest:
             self.manifest.write(self.path)
@@ -138,8 +149,16 @@ class Folder:
             self.blocks = read_blocks(self.path)
             self._adopt()
             for block in list(filter(self._is_outdated, self.blocks)):
-                self.blocks.remove(block)
-                self._split(block, [part for piece in block.pieces for part in self._kept(piece, {})])
+                self._trim(block, _failed(block.failures))
+
+    def forget_failures(self, share: Mapping[str, list[range]]) -> None:
+        """Makes what failed within a shard's share missing again, so that it is retried."""
+
+        def is_own(piece: Piece) -> bool:
+            return any(piece.start in part and piece.stop <= part.stop for part in share.get(piece.condition, ()))
+
+        for block in [block for block in self.blocks if block.failures and all(map(is_own, block.pieces))]:
+            self._trim(block, _failed(block.failures))
 
     def reopen(self) -> None:
         """Before rows are added, takes away all that says the study is finished."""
@@ -150,20 +169,19 @@ class Folder:
     def prune(self) -> list[Failure]:
         """Takes out the rows of outdated conditions and of failed replications, and returns the failures."""
         failures = {(each.condition, each.replication): each for block in self.blocks for each in block.failures}
-        failed: dict[str, set[int]] = {}
-        for condition, replication in failures:
-            failed.setdefault(condition, set()).add(replication)
-        blocks, self.blocks = self.blocks, []
+        failed = _failed(failures.values())
         # A block that names failures goes last: until it does, a kill cannot make the run forget them.
-        for block in sorted(blocks, key=lambda block: bool(block.failures)):
-            kept = [part for piece in block.pieces for part in self._kept(piece, failed)]
-            if kept == block.pieces:
-                self.blocks.append(block)
-            else:
-                self._split(block, kept)
+        for block in sorted(self.blocks, key=lambda block: bool(block.failures)):
+            self._trim(block, failed)
         self.blocks.sort(key=lambda block: block.name)
         order = {name: place for place, name in enumerate(self._outlines)}
         return sorted(failures.values(), key=lambda each: (order.get(each.condition, -1), each.replication))
+
+    def _trim(self, block: Block, failed: Mapping[str, Set[int]]) -> None:
+        kept = [part for piece in block.pieces for part in self._kept(piece, failed)]
+        if kept != block.pieces:
+            self.blocks.remove(block)
+            self._split(block, kept)
 
     def _kept(self, piece: Piece, failed: Mapping[str, Set[int]]) -> list[Piece]:
         outline = self._outlines.get(piece.condition)
@@ -188,7 +206,8 @@ class Folder:
         if not kept:
             return
         current = Block.new(block.name.partition("-")[0], kept)
-        with current.writers(self.path) as ours, block.writers(self.attic) as old:
+        rest = replace(block, sizes={}, checksums={})
+        with current.writers(self.path) as ours, rest.writers(self.attic) as old:
             for table in block.sizes:
                 for batch in batches(block.file(self.attic, table)):
                     keep = _belongs(batch, kept)
@@ -197,7 +216,7 @@ class Folder:
         self.add(current)
         for table in (table for table in block.sizes if not block.draft(self.attic, table).exists()):
             block.file(self.attic, table).unlink()
-        replace(block, sizes={}).commit(self.attic)
+        rest.commit(self.attic)
 
     @cached_property
     def attic(self) -> Path:
@@ -213,6 +232,13 @@ class Folder:
             target = self.attic / file.relative_to(self.path)
             make_folder(target.parent)
             move(file, target)
+
+
+def _failed(failures: Iterable[Failure]) -> dict[str, set[int]]:
+    failed: dict[str, set[int]] = {}
+    for failure in failures:
+        failed.setdefault(failure.condition, set()).add(failure.replication)
+    return failed
 
 
 def _belongs(batch: pa.RecordBatch, pieces: list[Piece]) -> np.ndarray:

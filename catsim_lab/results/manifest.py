@@ -15,6 +15,10 @@ from catsim_lab.tables import replacing
 MANIFEST = "manifest.json"
 
 
+class DamagedError(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Manifest:
     """`finished` is true once every replication has run or failed, and the summary is written."""
@@ -39,8 +43,9 @@ class Manifest:
             if version <= FORMAT:
                 return cls(**saved | {"conditions": [Outline(**each) for each in saved["conditions"]]})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{path} is damaged, or not from catsim-lab ({error!r:.80}). Restore it, or use another folder."
+            raise DamagedError(
+                f"{path} is damaged, or not from catsim-lab ({error!r:.80}). "
+                "Run the study again to mend a folder that holds its work, or use another folder."
             ) from None
         raise InputError(f"{path} has format {version}, from a newer catsim-lab. Upgrade the package to open it.")
 

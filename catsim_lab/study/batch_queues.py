@@ -1,7 +1,9 @@
 """Batch queues: Dask workers through dask-jobqueue, and Slurm array jobs."""
 
+import getpass
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +19,12 @@ from catsim_lab.tables.storage import as_path, is_remote
 # These go into a job's header, which has no quoting.
 Word = Annotated[str, Field(pattern=r"^[\w.@,:+-]+$")]
 Line = Annotated[str, Field(pattern=r"^[^\r\n]+$")]
+
+# Connecting a datagram socket picks a route, and sends nothing.
+_OWN_ADDRESS = (
+    "import socket as s, sys; way = s.getaddrinfo(sys.argv[1], 9, type=s.SOCK_DGRAM)[0]; "
+    "own = s.socket(*way[:3]); own.connect(way[4]); print(own.getsockname()[0])"
+)
 
 
 class Resources(Settings):
@@ -55,6 +63,11 @@ class Cluster(Resources):
     def _reachable(self) -> Self:
         if (self.interface is None) == (self.host is None):
             raise ValueError('the nodes must reach this machine, so give either interface = "ib0" or host = "10.0.0.1"')
+        if self.kind == "sge" and self.cores > 1 and not any(line.startswith("-pe ") for line in self.directives):
+            raise ValueError(
+                "SGE gives several cores only in a parallel environment, whose name differs by site. "
+                f'Add one, as in directives = ["-pe smp {self.cores}"]'
+            )
         return self
 
     @classmethod
@@ -64,24 +77,54 @@ class Cluster(Resources):
         with located(str(source) if is_file else "cluster"), explained(""):
             return cls.model_validate(settings)
 
+    def have_ended(self, jobs: list[str]) -> bool:
+        """Whether the queue lists none of these jobs. A queue that does not answer may still hold them."""
+        listing = ["squeue", "--all", "--noheader", "--format=%i"] if self.kind == "slurm" else ["qstat"]
+        try:
+            listed = subprocess.run([*listing, "-u", getpass.getuser()], capture_output=True, timeout=60, check=True)
+        except (OSError, KeyError, subprocess.SubprocessError):
+            return False
+        return not set(jobs) & set(re.findall(r"\d+", listed.stdout.decode(errors="replace")))
+
+    def _header(self) -> dict[str, Any]:
+        """What dask-jobqueue makes a job's header of. Only Slurm takes days, and SGE counts memory by the core."""
+        days, _, clock = self.walltime.rpartition("-")
+        hours, rest = clock.split(":", 1)
+        common = {"queue": self.queue, "walltime": f"{24 * int(days or 0) + int(hours):02}:{rest}"}
+        if self.kind != "sge":
+            return common | {"account": self.account, "job_extra_directives": self.directives}
+        return common | {
+            "project": self.account,
+            "resource_spec": f"mem_free={1024 * self.memory // self.cores}M",
+            "job_extra_directives": ["-S /bin/bash", *self.directives],
+        }
+
+    def _worker_host(self) -> list[str]:
+        """Without this, a worker listens on all its networks. The job finds its address on the way to `host`."""
+        if self.host is None:
+            return []
+        return ["--host", f'"$({shlex.join([sys.executable, "-c", _OWN_ADDRESS, self.host])})"']
+
     def started(self) -> Any:
         """The cluster, with its jobs submitted."""
         import dask_jobqueue
 
         logs = Path(self.logs).expanduser().resolve()
+        if not re.fullmatch(r"[\w/.@+=,~-]+", logs.as_posix()):
+            raise InputError(
+                f"logs: a job's header cannot name {logs}. Give a folder whose whole path has no spaces or quotes."
+            )
         logs.mkdir(parents=True, exist_ok=True)
         kind = getattr(dask_jobqueue, f"{self.kind.upper()}Cluster")
         # Dask's status pages would listen on every network, and need no key.
         scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"} | (
             {"host": self.host} if self.host else {}
         )
-        options = {"project" if self.kind == "sge" else "account": self.account, "queue": self.queue}
         try:
             cluster = kind(
                 cores=self.cores,
                 processes=self.cores,
                 memory=f"{self.memory}GiB",
-                walltime=self.walltime,
                 job_name="catsim-lab",
                 python=shlex.quote(sys.executable),
                 interface=self.interface,
@@ -89,10 +132,9 @@ class Cluster(Resources):
                 log_directory=str(logs),
                 shared_temp_directory=str(logs),
                 scheduler_options=scheduler,
-                job_extra_directives=self.directives,
                 job_script_prologue=self.prologue,
-                worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-                **options,
+                worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0", *self._worker_host()],
+                **self._header(),
             )
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"The cluster's scheduler cannot start ({error}). Check `interface` or `host`.") from None

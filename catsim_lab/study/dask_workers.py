@@ -1,9 +1,10 @@
 """Workers on a Dask cluster, through joblib's backend for it."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
-from threading import Lock
+import logging
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import closing, contextmanager, suppress
+from threading import Event, Lock, Thread
 from typing import Any
 
 import joblib
@@ -15,12 +16,14 @@ import catsim_lab
 from catsim_lab.errors import InputError
 from catsim_lab.study.fingerprints import package_digest
 from catsim_lab.study.luggage import Luggage
-from catsim_lab.study.workers import Calls, Workers
+from catsim_lab.study.workers import Calls, Workers, stopping_quietly
 
 # Blocks are cut for at least this many, since more workers may come.
 _EXPECTED_WORKERS = 8
 # A worker's threads would share the pools' tables.
 _ONE_AT_A_TIME = Lock()
+_SECONDS_BETWEEN_LOOKS = 15.0
+_GONE = "the Dask scheduler went away, or cancelled the work"
 
 
 class _PatientBackend(DaskDistributedBackend):
@@ -28,11 +31,22 @@ class _PatientBackend(DaskDistributedBackend):
     calling process, and waits for ever for a task that has killed its workers.
     """
 
+    def __init__(self, client: Client) -> None:
+        super().__init__(client=client, wait_for_workers_timeout=0)
+        self._pending: set[Future[Any]] = set()
+
+    def give_up(self, error: Exception) -> None:
+        for future in list(self._pending):
+            with suppress(InvalidStateError):
+                future.set_exception(error)
+
     def effective_n_jobs(self, n_jobs: int) -> int:
         return 2
 
     def submit(self, func: Any, callback: Any = None) -> Any:
         future = super().submit(func, callback)
+        self._pending.add(future)
+        future.add_done_callback(self._pending.discard)
         future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
         return future
 
@@ -54,30 +68,55 @@ def _on_worker(luggage: Luggage, source: str, packed: bytes) -> bytes:
 
 
 class DaskWorkers(Workers):
-    def __init__(self, client: Client, luggage: Luggage, jobs: int | None, note: Callable[[str], None]) -> None:
+    """`ended` says whether it is known that no worker will come."""
+
+    def __init__(
+        self,
+        client: Client,
+        luggage: Luggage,
+        jobs: int | None,
+        note: Callable[[str], None],
+        ended: Callable[[], bool] | None,
+    ) -> None:
         super().__init__(jobs)
-        self._client, self._luggage, self._note = client, luggage, note
+        self._client, self._luggage, self._note, self._ended = client, luggage, note, ended
 
     def count(self, worthwhile: bool = True) -> int:
         return self.jobs or max(len(self._client.nthreads()), _EXPECTED_WORKERS)
 
-    def map(self, function: Callable[..., Any], calls: Calls, worthwhile: bool = True) -> Iterator[Any]:
+    def map(self, function: Callable[..., Any], calls: Calls, worthwhile: bool = True) -> Generator[Any]:
         if not calls:
             return
-        if not self._client.nthreads():
-            self._note("The cluster has no workers yet. The work waits for them.")
-        luggage, source = self._luggage, package_digest("catsim_lab")
-        backend = _PatientBackend(client=self._client, wait_for_workers_timeout=0)
+        luggage, source, backend = self._luggage, package_digest("catsim_lab"), _PatientBackend(self._client)
         parallel = joblib.Parallel(2, backend, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
+        if not (staffed := bool(self._client.nthreads())):
+            self._note("The cluster has no workers yet. The work waits for them.")
+        delayed = [joblib.delayed(_on_worker)(luggage, source, luggage.pack((function, call))) for call in calls]
+        Thread(target=self._watch, args=(backend, staffed, over := Event()), daemon=True).start()
         try:
-            for packed in parallel(
-                [joblib.delayed(_on_worker)(luggage, source, luggage.pack((function, call))) for call in calls]
-            ):
-                yield luggage.unpack(packed)
+            with closing(stopping_quietly(parallel(delayed))) as results:
+                yield from map(luggage.unpack, results)
         except KilledWorker as error:
             raise ChildProcessError("a block of work killed several workers, perhaps for lack of memory") from error
         except CancelledError as error:
-            raise ConnectionError("the Dask scheduler went away, or cancelled the work") from error
+            raise ConnectionError(_GONE) from error
+        finally:
+            over.set()
+
+    def _watch(self, backend: _PatientBackend, staffed: bool, over: Event) -> None:
+        """Ends a wait that can lead nowhere."""
+        while not over.wait(_SECONDS_BETWEEN_LOOKS):
+            try:
+                before, staffed = staffed, bool(self._client.nthreads())
+            except Exception:
+                backend.give_up(ConnectionError(_GONE))
+                continue
+            if not staffed and self._ended and self._ended():
+                backend.give_up(
+                    ChildProcessError("all the queue's jobs have ended before the study; see their logs and walltime")
+                )
+            elif before and not staffed:
+                self._note("The cluster has lost its last worker. The work waits for others, or for Ctrl-C.")
 
 
 @contextmanager
@@ -92,5 +131,13 @@ def connected(scheduler: Any) -> Iterator[Client]:
         raise InputError(
             f"There is no Dask scheduler at {scheduler} ({error}). Give its address, such as tcp://node7:8786."
         ) from None
-    with client:
+    try:
         yield client
+    finally:
+        # A client that is closed while it looks for a lost scheduler logs tracebacks.
+        level = logging.root.manager.disable
+        logging.disable(logging.ERROR)
+        try:
+            client.close()
+        finally:
+            logging.disable(level)

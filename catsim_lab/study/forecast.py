@@ -21,6 +21,10 @@ class Forecast(NamedTuple):
     disk_bytes: float
 
 
+def size_text(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
+
+
 def forecast(conditions: list[Condition]) -> Forecast:
     """Tries a sample of the conditions, and scales the rest by their expected effort."""
     sample = np.random.default_rng(0).permutation(len(conditions))[:_MOST_TRIALS]

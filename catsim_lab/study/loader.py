@@ -95,7 +95,7 @@ class Loader:
             )
         try:
             module = _install(*self._module(path)) if is_file else importlib.import_module(place)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ValueError(f"{place} cannot be loaded: {type(error).__name__}: {error}") from error
         package = self.folder.resolve() / place.partition(".")[0]
         self.code |= (

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.summary import write_conditions, write_derived
 from catsim_lab.study.assemblies import assemble_once, keep, with_assemblies, write_tables
 from catsim_lab.study.condition import Condition
+from catsim_lab.study.forecast import size_text
 from catsim_lab.study.shards import share_of, within
 from catsim_lab.study.tasks import Task, Work, effort, packed
 from catsim_lab.study.workers import Workers
@@ -69,6 +71,8 @@ class Run:
                 )
             write_conditions(self.path, self.manifest)
             keep(self.path, conditions, assembled)
+            if self.shard is not None:
+                folder.forget_failures(share)
             missing = folder.missing()
             work = [(named[name], positions) for name in named for positions in within(missing[name], share[name])]
             _refuse_without_room(self.path, work)
@@ -110,11 +114,13 @@ class Run:
                 )
                 for block in packed(ready, self.workers.count(worthwhile), self.shard[1] if self.shard else 1)
             ]
-            for block, files in self.workers.map(Task.run, tasks, worthwhile):
-                folder.add(block, files)
-                self.observer.fail(block.failures)
-                done = [(named[piece.condition], range(piece.start, piece.stop)) for piece in block.pieces]
-                self.observer.advance(sum(len(positions) for _, positions in done), effort(done) / total)
+            # After an error here, the workers must stop before their drafts are cleared away.
+            with closing(self.workers.map(Task.run, tasks, worthwhile)) as finished:
+                for block, files in finished:
+                    folder.add(block, files)
+                    self.observer.fail(block.failures)
+                    done = [(named[piece.condition], range(piece.start, piece.stop)) for piece in block.pieces]
+                    self.observer.advance(sum(len(positions) for _, positions in done), effort(done) / total)
 
 
 def _prepared(modules: tuple[object, ...], condition: Condition) -> Condition:
@@ -127,6 +133,6 @@ def _refuse_without_room(path: Path, work: Work) -> None:
     )
     if not is_remote(path) and needed > (free := shutil.disk_usage(path).free):
         raise InputError(
-            f"The results need at least {needed / 1e9:,.3g} GB, and {path} has {free / 1e9:,.3g} GB free. "
+            f"The results need at least {size_text(max(needed, 1e5))}, and {path} has {size_text(free)} free. "
             "Choose another folder with --out, or keep a share of the responses, as in trajectories = 0.01."
         )

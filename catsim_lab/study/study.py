@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -176,10 +177,12 @@ class Study:
 
         luggage = Luggage([*self._fingerprinter.files, *self._loader.code], self._loader.folder)
         with ExitStack() as stack:
+            ended = None
             if cluster is not None:
                 settings = Cluster.read(cluster)
                 scheduler, jobs = stack.enter_context(settings.started()), jobs or settings.jobs * settings.cores
-            yield DaskWorkers(stack.enter_context(connected(scheduler)), luggage, jobs, observer.note)
+                ended = partial(settings.have_ended, [job.job_id for job in scheduler.workers.values()])
+            yield DaskWorkers(stack.enter_context(connected(scheduler)), luggage, jobs, observer.note, ended)
 
     def replay(self, condition: str | None = None, replication: int = 1, examinee: int | None = None) -> Tests:
         """Runs one replication, or one examinee, in this process and in memory. An error is raised, not recorded."""

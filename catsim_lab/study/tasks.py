@@ -143,4 +143,6 @@ class Task:
         replay = self.replay.format(
             condition=condition.name, quoted=shlex.quote(condition.name), replication=replication
         )
-        return Failure(condition.name, replication, message, replay, full_report(error))
+        # A file's name in another encoding, say, gives text that UTF-8 cannot hold.
+        message, report = (text.encode(errors="backslashreplace").decode() for text in (message, full_report(error)))
+        return Failure(condition.name, replication, message, replay, report)

@@ -10,25 +10,21 @@ import pandas as pd
 import pytest
 
 import catsim_lab as cl
+from catsim_lab.study import tasks
+from tests.commands import COMMAND, Forked, command
 from tests.samples import ROOT
 
-COMMAND = [sys.executable, "-m", "catsim_lab"]
 SMALL = "[pool]\ngenerate = { items = 30 }\n[examinees]\nn = 20\n[test]\nlength = 3\n"
 
 
-def command(*arguments, status=0):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, encoding="utf-8")
-    assert done.returncode == status, done.stdout + done.stderr
-    assert status != 2 or "Traceback" not in done.stderr
-    return done.stdout + done.stderr
-
-
 def test_new_check_run_summary():
-    assert "quickstart.toml, pool.csv" in command("new")
+    assert "quickstart.toml, pool.csv" in command("new", fresh=True)
     assert "6 conditions, 30,000 tests" in command("check", "quickstart.toml")
     assert "top15" in command("run", "quickstart.toml")
     assert "Nothing is left to run" in command("run", "quickstart.toml")
-    assert "[-0.5, 0.5)" in command("summary", "results/quickstart", "--by", "ability", "--metric", "coverage")
+    assert "[-0.5, 0.5)" in command(
+        "summary", "results/quickstart", "--by", "ability", "--metric", "coverage", fresh=True
+    )
     Path("pool.csv").write_text("mine")
     assert "exists and differs" in command("new", status=2)
 
@@ -69,27 +65,21 @@ def test_score():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-def test_a_killed_run_resumes_to_the_unbroken_result(name):
+def test_a_killed_run_resumes_to_the_unbroken_result(name, monkeypatch):
     # The gate holds the last condition back, so the run is always caught part of the way.
     Path("gate.py").write_text(
         "import os, time\nclass Gate:\n  def stop(self, cohort):\n"
         "    while not os.path.exists('open'): time.sleep(0.05)\n    return cohort.se < 0\n"
     )
-    text = SMALL.replace("n = 20", "n = 60_000").replace("length", "max_items")
+    monkeypatch.setattr(tasks, "_MOST_EXAMINEES", 200)
+    text = SMALL.replace("n = 20", "n = 600").replace("length", "max_items")
     Path("study.toml").write_text(text + "[factors]\n'test.stop' = ['none', 'gate.py:Gate']")
-    run = subprocess.Popen(
-        [*COMMAND, "run", "study.toml", "--jobs", "2"],
-        start_new_session=True,
-        stderr=subprocess.PIPE,
-        # A background job ignores SIGINT, and its children would inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    )
+    run = Forked("run", "study.toml", "--jobs", 2)
     deadline = time.monotonic() + 120
     while not list(Path().glob("results/study/receipts/*.json")) and time.monotonic() < deadline:
         time.sleep(0.02)
-    os.killpg(run.pid, getattr(signal, name))
-    run.communicate(timeout=60)
-    assert run.returncode == {"SIGINT": 130, "SIGKILL": -9}[name]
+    run.send(getattr(signal, name))
+    assert run.ended()[0] == {"SIGINT": 130, "SIGKILL": -9}[name]
     assert "UNFINISHED" in command("summary", "results/study")
     Path("open").touch()
     assert "Reusing" in command("run", "study.toml", "--jobs", 1)

@@ -17,10 +17,10 @@ import pytest
 import catsim_lab as cl
 from catsim_lab.results.presence import entered, shard_name
 from catsim_lab.study.shards import share_of
+from tests.commands import COMMAND, command, stand_in
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs process groups and a shell")
 
-COMMAND = [sys.executable, "-m", "catsim_lab"]
 TABLES = ("examinees", "responses", "items", "traits", "events", "estimates", "summary", "breakdowns")
 STUDY = """
 replications = 4
@@ -116,7 +116,7 @@ def test_joblib(file, serial):
 
 
 def test_the_slurm_script_runs_shards_side_by_side(file, serial):
-    script = subprocess.check_output([*COMMAND, "slurm", file, "--shards", "3", "--out", "my `out`; x"], text=True)
+    script = command("slurm", file, "--shards", 3, "--out", "my `out`; x")
     assert "#SBATCH --array=1-3\n" in script
     with processes() as start:
         tasks = [start("bash", "-c", script, env=os.environ | {"SLURM_ARRAY_TASK_ID": task}) for task in "13"]
@@ -222,19 +222,26 @@ def test_a_worker_that_cannot_see_the_folder_sends_its_files(monkeypatch):
 
 def test_a_batch_queue_runs_the_workers(monkeypatch):
     pytest.importorskip("dask_jobqueue")
-    Path("bin").mkdir()
-    scripts = {
-        "sbatch": 'cp "$1" job.sh; set -m; bash job.sh >/dev/null 2>&1 & echo "Submitted batch job $!"',
-        "scancel": 'kill -- "-$1"',
-    }
-    for name, text in scripts.items():
-        Path("bin", name).write_text(f"#!/bin/bash\n{text}\n")
-        Path("bin", name).chmod(0o755)
+    psutil, listening = pytest.importorskip("psutil"), set()
+
+    class Listener(cl.Observer):
+        def advance(self, examinees, share):
+            job = psutil.Process(int(Path("job").read_text()))
+            for process in (psutil.Process(), job, *job.children(recursive=True)):
+                listening.update(each.laddr.ip for each in process.net_connections() if each.status == "LISTEN")
+
+    stand_in(
+        monkeypatch,
+        sbatch='cp "$1" job.sh; set -m; bash job.sh >/dev/null 2>&1 & echo $! > job; echo "Submitted batch job $!"',
+        scancel='kill -- "-$1"',
+        squeue="cat job",
+    )
     cluster = {"kind": "slurm", "jobs": 1, "host": "127.0.0.1", "queue": "short"}
     with pytest.raises(cl.InputError, match="give either interface"):
         small().run("out", cluster=cluster | {"host": None})
-    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
-    pd.testing.assert_frame_equal(small().run("out", cluster=cluster).responses, small().run("here").responses)
+    results = small().run("out", cluster=cluster, observer=Listener())
+    pd.testing.assert_frame_equal(results.responses, small().run("here").responses)
+    assert listening == {"127.0.0.1"}
     script = Path("job.sh").read_text()
     assert all(part in script for part in ("-p short", "-t 04:00:00", "tls://127.0.0.1:"))
 
