@@ -195,9 +195,11 @@ def existing_file(path: Path, info: ValidationInfo) -> Path:
     if any(ord(character) < 32 for character in str(path)):
         raise ValueError(f"the path {str(path)!r} holds a control character; write paths with / and not \\")
     folder = info.context["folder"] if info.context else Path()
-    found = folder / Path(str(path).replace("\\", "/")).expanduser()
-    if not found.is_file():
-        beside = [file.name for file in found.parent.glob("*") if file.is_file()]
+    found = folder / os.path.expanduser(str(path).replace("\\", "/"))  # noqa: PTH111
+    # Unlike pathlib's, these raise nothing for an unknown ~user or an overlong name.
+    if not os.path.isfile(found):  # noqa: PTH113
+        near = found.parent.glob("*") if os.path.isdir(found.parent) else ()  # noqa: PTH112
+        beside = [file.name for file in near if file.is_file()]
         raise ValueError(f"there is no file {found}. {suggestion(found.name, sorted(beside))}")
     return found
 

@@ -24,6 +24,7 @@ from catsim_lab.results.statistics import (
     over_units,
     spread,
 )
+from catsim_lab.results.tallies import Tallies
 
 COLUMNS_USED = [
     "condition",
@@ -167,7 +168,7 @@ class Sums:
         return found
 
 
-def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: Columns) -> Iterator[Section]:
+def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: Iterable[Tallies]) -> Iterator[Section]:
     main, routes = Sums(outline, outline.cells), list(outline.routes)
     by_route = Sums(outline, (outline.panels, len(routes) + 1))
     further = {"period": period_labels(outline.period_days)} if outline.period_days else {}
@@ -203,15 +204,26 @@ def _labels(by: str, levels: Iterable[object]) -> list[tuple[str, str] | None]:
     return [(by, str(level)) for level in levels]
 
 
-def _exposure(outline: Outline, examinees: Floats, tallies: Any) -> dict[str, Figures]:
+def _exposure(outline: Outline, examinees: Floats, tallies: Iterable[Tallies]) -> dict[str, Figures]:
     """Computed per replication and slice, then averaged. `examinees` is replication by slice."""
+    sums: dict[str, Floats] = {}
+    for some in tallies:
+        tested = examinees[some.replications[0] - 1 : some.replications[-1]]
+        for name, values in _exposure_by_replication(outline, tested, some).items():
+            known = np.isfinite(values)
+            values = np.where(known, values, 0.0)
+            sums[name] = sums.get(name, 0) + np.stack([known, values, values * values], axis=-1).sum(axis=0)
+    return {name: over_units(MEAN, each) for name, each in sums.items()}
+
+
+def _exposure_by_replication(outline: Outline, examinees: Floats, tallies: Tallies) -> dict[str, Floats]:
     (groups, bands), items = outline.cells, outline.pool_size
-    replication, count = (tallies["replication"] - 1).astype(np.intp), tallies["count"].astype(float)
-    group, band = np.divmod(tallies["cell"], bands)
+    replication, count = (tallies.replication - tallies.replications[0]).astype(np.intp), tallies.given.astype(float)
+    group, band = np.divmod(tallies.cell, bands)
     parts = []
     for level, levels in ((0, 1), (band, bands), (group, groups)):
-        size = outline.replications * levels
-        keys, given = summed_by((replication * levels + level) * items + tallies["row"], size * items, count)
+        size = len(examinees) * levels
+        keys, given = summed_by((replication * levels + level) * items + tallies.row, size * items, count)
         edges = np.searchsorted(keys, np.arange(size + 1) * items)
         part, used = np.zeros((4, size)), np.diff(edges)
         starts = edges[:-1][used > 0]
@@ -223,7 +235,7 @@ def _exposure(outline: Outline, examinees: Floats, tallies: Any) -> dict[str, Fi
         parts.append(part.reshape(4, -1, levels))
     used, most, total, squares = np.concatenate(parts, axis=2)
     with np.errstate(divide="ignore", invalid="ignore"):
-        per_replication = {
+        return {
             "max_exposure": most / examinees,
             "unused_share": np.where(examinees > 0, 1 - used / items, np.nan),
             # Σ (rate − mean rate)² / mean rate (Chang and Ying, 1999).
@@ -231,9 +243,3 @@ def _exposure(outline: Outline, examinees: Floats, tallies: Any) -> dict[str, Fi
             # The items that two examinees share, on average, over the mean length.
             "overlap": (squares - total) / ((examinees - 1) * total),
         }
-    figures = {}
-    for name, values in per_replication.items():
-        known = np.isfinite(values)
-        values = np.where(known, values, 0.0)
-        figures[name] = over_units(MEAN, np.stack([known, values, values * values], axis=-1).sum(axis=0))
-    return figures

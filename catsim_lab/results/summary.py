@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from catsim_lab.results.metrics import COLUMNS_USED, condition_metrics
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.parquet import TableWriter, by_condition
 from catsim_lab.results.rows import item_rows
+from catsim_lab.results.tallies import Tallies, whole_replications
 from catsim_lab.tables import replacing, write_csv
 
 PoolsOf = Callable[[str, Sequence[int]], Iterator[tuple[Sequence[int], Pool, Pool]]]
@@ -43,36 +44,38 @@ def summarise(
     folder: Path,
     manifest: Manifest,
     blocks: list[Block],
-    each: Callable[[Outline, list[int], Columns], None] | None = None,
+    each: Callable[[Outline, Tallies], None] | None = None,
 ) -> Summary:
-    """Reads a block at a time. `each` is also told every condition's replications and tallies."""
+    """Reads a block at a time. `each` is also told every condition's tallies, as they are read."""
     holders: dict[str, dict[str, Block]] = {}
-    replications: dict[str, set[int]] = {}
     for block in blocks:
         for piece in block.pieces:
             holders.setdefault(piece.condition, {})[block.name] = block
-            replications.setdefault(piece.condition, set()).update(piece.replications)
 
     @lru_cache(maxsize=4)
     def read(path: Path, table: str) -> dict[str, list[Columns]]:
         return by_condition(path, COLUMNS_USED if table == "examinees" else None)
 
+    def runs_in(condition: str, table: str, block: Block) -> list[Columns]:
+        return read(block.file(folder, table), table).get(condition, []) if table in block.sizes else []
+
     def runs(condition: str, table: str) -> Iterator[Columns]:
         for block in holders.get(condition, {}).values():
-            if table in block.sizes:
-                yield from read(block.file(folder, table), table).get(condition, [])
+            yield from runs_in(condition, table, block)
+
+    def tallies(outline: Outline) -> Iterator[Tallies]:
+        name = outline.condition
+        for some in whole_replications(outline, holders.get(name, {}).values(), partial(runs_in, name, "tallies")):
+            if each is not None:
+                each(outline, some)
+            yield some
 
     overall, breakdowns = [], []
     for outline in manifest.conditions:
         name = outline.condition
         head = (name, *outline.levels.values())
-        parts: list[Any] = list(runs(name, "tallies"))
-        tallies = {
-            column: np.concatenate([np.empty(0, np.int32), *(part[column] for part in parts)])
-            for column in ("replication", "cell", "row", "count")
-        }
         for labels, metrics in chain(
-            condition_metrics(outline, runs(name, "examinees"), tallies),
+            condition_metrics(outline, runs(name, "examinees"), tallies(outline)),
             programme_metrics(runs(name, "measures"), outline.replications),
             recovery(runs(name, "estimates"), outline.replications),
         ):
@@ -84,8 +87,6 @@ def summarise(
                     breakdowns.append((name, *label, metric, *figures[place]))
         if failed := len(manifest.failed.get(name, [])):
             overall.append((*head, "failed_replications", failed, None, outline.replications))
-        if each is not None:
-            each(outline, sorted(replications.get(name, ())), tallies)
     return Summary(
         _columns(("condition", *manifest.factors, *_FIGURES), overall),
         _columns(("condition", "by", "level", *_FIGURES), breakdowns),
@@ -119,11 +120,11 @@ def write_derived(
     """Writes `items/`, the summary, the breakdowns and the list of failures."""
     with replacing(folder / ITEMS) as temporary, TableWriter(temporary, "items", always=True) as items:
 
-        def add_items(outline: Outline, replications: list[int], tallies: Any) -> None:
-            order = np.argsort(tallies["replication"], kind="stable")
-            replication, row, count = (tallies[name][order] for name in ("replication", "row", "count"))
+        def add_items(outline: Outline, tallies: Tallies) -> None:
+            order = np.argsort(tallies.replication, kind="stable")
+            replication, row, count = tallies.replication[order], tallies.row[order], tallies.given[order]
             size, step = outline.pool_size, 1 + _ITEM_ROWS_AT_ONCE // outline.pool_size
-            for sharing, pool, true_pool in pools_of(outline.condition, replications):
+            for sharing, pool, true_pool in pools_of(outline.condition, tallies.replications):
                 for start in range(0, len(sharing), step):
                     some = np.array(sharing[start : start + step])
                     rows = slice(*np.searchsorted(replication, [some[0], some[-1] + 1]))

@@ -194,16 +194,17 @@ def _with(value: Any, path: Path, new: Any) -> Any:
     if not path:
         return new
     key, rest = path[0], path[1:]
+    numbered = re.fullmatch(r"[0-9]{1,9}", key)
     value = (
         [value]
-        if (key.isdigit() and isinstance(value, str | Settings))
+        if (numbered and isinstance(value, str | Settings))
         or (key == "1" and isinstance(value, Mapping) and "kind" in value)
         else value
     )
     if isinstance(value, list | tuple):
-        if not key.isdigit() and len(value) == 1:
+        if not numbered and len(value) == 1:
             return [_with(value[0], path, new)]
-        if not key.isdigit() or not 1 <= int(key) <= len(value):
+        if not numbered or not 1 <= int(key) <= len(value):
             raise InputError(
                 f"this path leads into a list of {len(value)}. Number the entry from 1, as in test.stop.1.below."
             )

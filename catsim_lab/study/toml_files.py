@@ -28,6 +28,8 @@ def read_toml(path: Path, what: str) -> dict[str, Any]:
         ) from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+    except ValueError:
+        raise InputError(f"{path} holds a number with thousands of digits. Shorten it.") from None
     except RecursionError:
         settings = None
     if settings is None or _depth(settings) > DEEPEST_NESTING:

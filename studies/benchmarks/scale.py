@@ -14,6 +14,7 @@ COLUMNS = ("Work", "Workers", "Wall s", "CPU s", "Peak MB", "Figure", "Goal", "R
 COMMAND = (sys.executable, "-m", "catsim_lab")
 MOST_MB, MOST_GROWTH, LEAST_SPEED_UP, MOST_PLANNING_SECONDS = 1000, 11, 1.8, 10
 STUDY = """
+replications = {replications}
 pool = {{ generate = {{ items = {items}, model = "3pl" }} }}
 examinees = {{ n = {examinees} }}
 test = {{ length = 30 }}
@@ -45,15 +46,16 @@ def timed(work: str, study: str, workers: int, *arguments: str) -> Timing:
         return Timing(work, workers, time.perf_counter() - started, usage.cpu_seconds, usage.memory_mb)
 
 
-def run(examinees: int, workers: int = 1, items: int = 500) -> Timing:
-    study = STUDY.format(items=items, examinees=examinees, factors="")
-    return timed(f"{examinees:,} examinees, pool of {items:,}", study, workers, "run", "--jobs", str(workers))
+def run(examinees: int, workers: int = 1, items: int = 500, replications: int = 1) -> Timing:
+    study = STUDY.format(items=items, examinees=examinees, replications=replications, factors="")
+    work = f"{replications:,} x " * (replications > 1) + f"{examinees:,} examinees, pool of {items:,}"
+    return timed(work, study, workers, "run", "--jobs", str(workers))
 
 
 def plan(conditions: int) -> Timing:
     starts = [step / 1000 for step in range(max(1, conditions // 20))]
     factors = f"'test.length' = {list(range(11, 31))}\n'test.start_theta' = {starts}"
-    study = STUDY.format(items=500, examinees=1000, factors=factors)
+    study = STUDY.format(items=500, examinees=1000, replications=1, factors=factors)
     return timed(f"`check` of {20 * len(starts):,} conditions", study, 1, "check")
 
 
@@ -75,6 +77,7 @@ def main() -> int:
         shared.row(f"{speed_up:.2f}x as fast", f"at least {LEAST_SPEED_UP}x", speed_up >= LEAST_SPEED_UP),
         planned.row(goal=f"at most {MOST_PLANNING_SECONDS} s", met=planned.wall_seconds <= MOST_PLANNING_SECONDS),
         wide.row(),
+        run(100, replications=tenth // 100).row(),
     ]
     notes = [
         "A run gives each examinee 30 items, and includes start-up, writing every response and the summary.",

@@ -5,6 +5,7 @@ import json
 import tomllib
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,7 +39,22 @@ design = { a = { "test.selector" = "kl" }, b = { test = { stop = "none" } } }
 """
 KEYS = ["kind", "file", "n", "theta", "test", "test.stop.2", "test.stop.²", "length", "name", "factors", "", "."]
 SCALARS = [0, -1, 1, 2, 0.5, 1e-320, 1e308, 2**63, float("nan"), float("inf"), True]
-SCALARS += ["", "none", "x", ".", "a\0", "x" * 300, "x.py:y", ":", "linear", "mst", "grid", "file", "study.toml"]
+SCALARS += [
+    "",
+    "none",
+    "x",
+    ".",
+    "a\0",
+    "x" * 300,
+    "~x/y",
+    "x.py:y",
+    ":",
+    "linear",
+    "mst",
+    "grid",
+    "file",
+    "study.toml",
+]
 VALUES = st.recursive(
     st.sampled_from(SCALARS) | st.dates(),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=2),
@@ -60,6 +76,10 @@ def places(value):
         yield value, key
         if isinstance(value[key], dict | list):
             yield from places(value[key])
+
+
+# Values such as 1e308 overflow on the way, and NumPy says so.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def study_or_message(file, content):

@@ -60,6 +60,15 @@ def test_workers_and_blocks_change_nothing(request):
     assert_same(parts, whole)
 
 
+@pytest.mark.parametrize("rows", [1, 400])
+def test_tallies_that_are_read_in_parts_give_the_same(request, monkeypatch, rows):
+    whole = study(replications=4).run("whole", jobs=1)
+    request.getfixturevalue("small_blocks")
+    monkeypatch.setattr("catsim_lab.results.tallies._ROWS_AT_ONCE", rows)
+    study(replications=4).run("parts", jobs=1, shard=(2, 3))
+    assert_same(study(replications=4).run("parts", jobs=1), whole)
+
+
 def test_an_interrupted_run_resumes(small_blocks):
     with pytest.raises(KeyboardInterrupt):
         study().run("out", observer=Watcher(blocks=2), jobs=1)
@@ -166,9 +175,9 @@ def test_other_peoples_folders_and_runs_are_left_alone():
 
 def test_blocks_are_few_and_fill_all_workers():
     huge = cl.Study(pool=POOL, examinees={"n": 20_000_000}, test={"length": 30})
-    tiny = cl.Study(pool=POOL, examinees={"n": 10}, test={"length": 30}, factors={"seed": range(2000)})
-    for each in (huge, tiny):
-        work = [(condition, range(condition.outline.examinees)) for condition in each.conditions]
+    tiny = cl.Study(pool=POOL, examinees={"n": 10}, test={"length": 30})
+    for conditions in (huge.conditions, 2000 * tiny.conditions):
+        work = [(condition, range(condition.outline.examinees)) for condition in conditions]
         blocks = list(tasks.packed(work, 8))
         assert 32 <= len(blocks) <= 201
         assert sum(len(positions) for block in blocks for _, positions in block) == sum(len(part) for _, part in work)
