@@ -106,7 +106,7 @@ class Nodes:
 
 
 def _count(size: float) -> int:
-    if size > MOST_NODES:
+    if not size <= MOST_NODES:
         raise InputError(
             f"scoring would need more than {MOST_NODES:,} points on the theta scale. "
             "Narrow the prior or the bounds, or check the largest slopes in the pool."

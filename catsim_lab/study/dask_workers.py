@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future, InvalidStateError
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 from typing import Any
 
@@ -94,7 +94,7 @@ class DaskWorkers(Workers):
         delayed = [joblib.delayed(_on_worker)(luggage, source, luggage.pack((function, call))) for call in calls]
         Thread(target=self._watch, args=(backend, staffed, over := Event()), daemon=True).start()
         try:
-            with closing(stopping_quietly(parallel(delayed))) as results:
+            with stopping_quietly(parallel(delayed)) as results:
                 yield from map(luggage.unpack, results)
         except KilledWorker as error:
             raise ChildProcessError("a block of work killed several workers, perhaps for lack of memory") from error

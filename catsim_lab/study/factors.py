@@ -12,6 +12,7 @@ import numpy as np
 
 from catsim_lab.errors import InputError, located, suggestion
 from catsim_lab.settings import Settings, is_built_in
+from catsim_lab.study.toml_files import DEEPEST_NESTING
 
 MOST_CONDITIONS = 100_000
 
@@ -118,7 +119,10 @@ def _leaves(table: Mapping[str, Any], stop: Collection[str] = ()) -> Iterator[tu
 
 
 def _path(name: str) -> Path:
-    return tuple(re.sub(r"\[(\d+)\]", r".\1", name).split("."))
+    path = tuple(re.sub(r"\[(\d+)\]", r".\1", name).split("."))
+    if len(path) > DEEPEST_NESTING:
+        raise InputError(f"a path is more than {DEEPEST_NESTING} deep. Shorten it.")
+    return path
 
 
 def _levels(name: str, given: Any, sections: Sections) -> list[Level]:

@@ -82,7 +82,7 @@ class Study:
             self.conditions = [self._condition(cell) for cell in cells(base, factors, exclude, _sections())]
 
     def _condition(self, cell: Cell) -> Condition:
-        with located(f"condition {cell.name}" if cell.levels else ""):
+        with located(f"condition {cell.name}" if cell.levels else ""), _computable():
             for section, keys in _sections().items():
                 table = cell.settings.get(section)
                 for key in (
@@ -242,6 +242,14 @@ def simulate(
         examinees = {"n": len(theta) if hasattr(theta, "__len__") else 1, "theta": theta}
     examinees = examinees if isinstance(examinees, Mapping | Examinees) else {"n": examinees}
     return Study(test=test, pool=pool, examinees=examinees, seed=seed, **settings).replay()
+
+
+@contextmanager
+def _computable() -> Iterator[None]:
+    try:
+        yield
+    except OverflowError:
+        raise InputError("a number is too large, or too near 0, to compute with. Check the exponents.") from None
 
 
 def _sections() -> dict[str, list[str]]:

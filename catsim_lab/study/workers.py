@@ -1,14 +1,18 @@
 """Where the work is done: in processes on this machine, unless a cluster stands in."""
 
 import os
+import signal
 import time
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
+from multiprocessing import resource_tracker
 from threading import Thread
 from typing import Any
 
 import joblib
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 Calls = Sequence[tuple[Any, ...]]
 
@@ -26,11 +30,25 @@ def _end_with(parent: int) -> None:
         Thread(target=watch, daemon=True).start()
 
 
-def stopping_quietly(results: Generator[Any]) -> Generator[Any]:
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Workers that start here stay deaf to Ctrl-C, and so print no tracebacks. This process stops them."""
+    # Starting either of these lets the signal through again.
+    resource_tracker.ensure_running()
+    loky_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def stopping_quietly(results: Generator[Any]) -> Iterator[Iterator[Any]]:
     """joblib warns of work that is cancelled, which says nothing beside the error that cancelled it."""
     try:
-        for result in results:  # noqa: UP028
-            yield result
+        # Through a generator of its own, so that `yield from` does not close `results` first.
+        yield (result for result in results)
     finally:
         with warnings.catch_warnings(action="ignore"):
             results.close()
@@ -52,7 +70,11 @@ class Workers:
             jobs = self.count(worthwhile) if len(calls) > 1 else 1
             parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
             try:
-                yield from stopping_quietly(parallel(joblib.delayed(function)(*call) for call in calls))
+                with ExitStack() as stack:
+                    with _ctrl_c_held_back() if jobs > 1 and os.name == "posix" else nullcontext():
+                        started = parallel(joblib.delayed(function)(*call) for call in calls)
+                        results = stack.enter_context(stopping_quietly(started))
+                    yield from results
             except BrokenExecutor as error:
                 raise ChildProcessError(
                     "a worker process died, perhaps for lack of memory; try fewer --jobs"

@@ -102,6 +102,10 @@ def test_excluded_cells(rule):
         ("[factors]\n'test.length' = [4]\n[[exclude]]\n'test.length' = 5", "no level '5'"),
         (f"[factors]\nseed = {list(range(400))}\n'examinees.n' = {list(range(1, 400))}", "the limit is 100,000"),
         ("x = " + "[" * 50 + "]" * 50, "more than 20 deep"),
+        ("[factors]\n'test" + ".x" * 5000 + "' = [1]", "more than 20 deep"),
+        ("[factors]\n'test.selector.²' = [1]", "there is no"),
+        ("start_theta = " + "9" * 5000, "thousands of digits"),
+        ("estimator = { kind = 'eap', prior = { sd = 1e-320 } }", "too near 0"),
     ],
     ids=lambda value: value[:30],
 )

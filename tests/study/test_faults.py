@@ -29,7 +29,7 @@ test = { max_items = 2, stop = "rules.py:Faulty" }
 """
 # Files in the current folder switch the faults on, so the study stays the same.
 RULES = """
-import os, pathlib, time
+import os, pathlib, signal, time
 
 class Faulty:
     def stop(self, cohort):
@@ -38,6 +38,8 @@ class Faulty:
         if os.path.exists("die"):
             os.kill(os.getpid(), 9)
         while os.path.exists("wait") and list(pathlib.Path().glob("out/receipts/*.json")):
+            if signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []):
+                pathlib.Path("deaf").touch()
             pathlib.Path(f"waiting-{os.getpid()}").touch()
             time.sleep(0.02)
         return cohort.se < 0
@@ -278,13 +280,14 @@ def test_a_folder_of_format_1_can_be_run_into(unbroken):
     assert sum(len(pd.read_parquet(folder)) for folder in Path("out").glob("superseded/*/examinees")) == 100
 
 
-def test_the_workers_of_a_killed_run_end_with_it():
+def test_workers_leave_ctrl_c_to_their_run_and_end_with_it():
     psutil = pytest.importorskip("psutil")
     rerun(shard=(1, 3))
     Path("wait").touch()
     run = Forked(*RUN[:-1], 2)
     try:
         worker = psutil.Process(int(eventually(lambda: list(Path().glob("waiting-*")))[0].name.partition("-")[2]))
+        assert Path("deaf").exists()
         run.process.kill()
         with suppress(psutil.NoSuchProcess):
             eventually(lambda: worker.status() == psutil.STATUS_ZOMBIE)

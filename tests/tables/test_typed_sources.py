@@ -6,6 +6,8 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from catsim_lab.errors import InputError
 from catsim_lab.tables import as_table, read_table
@@ -127,3 +129,26 @@ def test_values_are_numbers_unless_a_cell_is_a_label_or_code():
     np.testing.assert_array_equal(column("0", "0.5", "NA").values("x"), [0, 0.5, np.nan])
     for label in ("007", "x", "12345678901234567"):
         assert column(1, label).values("x").tolist() == ["1", label]
+
+
+@pytest.fixture(scope="module", params=["xlsx", "parquet"])
+def saved_file(request, tmp_path_factory):
+    path, rows = tmp_path_factory.mktemp("saved") / f"any.{request.param}", [["id", "a"], ["x", 1.5], ["y", None]]
+    if request.param == "xlsx":
+        workbook(path, items=rows)
+    else:
+        pd.DataFrame(rows[1:], columns=rows[0]).to_parquet(path)
+    return path, path.read_bytes()
+
+
+@settings(max_examples=100)
+@given(share=st.integers(0, 999), cut=st.sampled_from([0, 1, 1, 4, 10**6]), put=st.binary(max_size=4))
+def test_any_damage_gives_a_table_or_a_message(saved_file, share, cut, put):
+    path, content = saved_file
+    place = len(content) * share // 1000
+    path.write_bytes(content[:place] + put + content[place + cut :])
+    try:
+        table = read_table(path)
+        assert all(len(table.values(name)) == len(table) for name in table.columns)
+    except InputError as error:
+        assert path.name in str(error)
