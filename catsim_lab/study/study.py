@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -81,7 +82,7 @@ class Study:
             self.conditions = [self._condition(cell) for cell in cells(base, factors, exclude, _sections())]
 
     def _condition(self, cell: Cell) -> Condition:
-        with located(f"condition {cell.name}" if cell.levels else ""):
+        with located(f"condition {cell.name}" if cell.levels else ""), _computable():
             for section, keys in _sections().items():
                 table = cell.settings.get(section)
                 for key in (
@@ -176,10 +177,12 @@ class Study:
 
         luggage = Luggage([*self._fingerprinter.files, *self._loader.code], self._loader.folder)
         with ExitStack() as stack:
+            ended = None
             if cluster is not None:
                 settings = Cluster.read(cluster)
                 scheduler, jobs = stack.enter_context(settings.started()), jobs or settings.jobs * settings.cores
-            yield DaskWorkers(stack.enter_context(connected(scheduler)), luggage, jobs, observer.note)
+                ended = partial(settings.have_ended, [job.job_id for job in scheduler.workers.values()])
+            yield DaskWorkers(stack.enter_context(connected(scheduler)), luggage, jobs, observer.note, ended)
 
     def replay(self, condition: str | None = None, replication: int = 1, examinee: int | None = None) -> Tests:
         """Runs one replication, or one examinee, in this process and in memory. An error is raised, not recorded."""
@@ -239,6 +242,14 @@ def simulate(
         examinees = {"n": len(theta) if hasattr(theta, "__len__") else 1, "theta": theta}
     examinees = examinees if isinstance(examinees, Mapping | Examinees) else {"n": examinees}
     return Study(test=test, pool=pool, examinees=examinees, seed=seed, **settings).replay()
+
+
+@contextmanager
+def _computable() -> Iterator[None]:
+    try:
+        yield
+    except OverflowError:
+        raise InputError("a number is too large, or too near 0, to compute with. Check the exponents.") from None
 
 
 def _sections() -> dict[str, list[str]]:
