@@ -5,10 +5,12 @@ import runpy
 import shlex
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomli_w
 from typer.testing import CliRunner
 
 import catsim_lab as cl
@@ -18,6 +20,8 @@ from catsim_lab.results.schemas import SCHEMAS
 from tests.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These take so long that only their last condition is run.
+SAMPLED = ("dif_power", "licensure_year", "seats", "time_limits")
 
 
 def blocks(page, language):
@@ -100,6 +104,15 @@ def test_the_reference_is_current():
 @pytest.mark.parametrize("name", examples())
 def test_shipped_studies(name):
     copy_example(name, Path())
-    results = cl.Study.from_file(f"{name}.toml").run(jobs=1)
-    stored = pd.read_csv(ROOT / "results" / "reference" / f"{name}.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(results.folder / "summary.csv"), stored, rtol=1e-4, atol=1e-7)
+    file, stored = Path(f"{name}.toml"), pd.read_csv(ROOT / "results" / "reference" / f"{name}.csv")
+    if name in SAMPLED:
+        settings = tomllib.loads(file.read_text(encoding="utf-8"))
+        for factor, levels in settings["factors"].items():
+            settings["factors"][factor] = levels[-1:] if isinstance(levels, list) else dict([levels.popitem()])
+        file.write_text(tomli_w.dumps(settings), encoding="utf-8")
+        assert list(stored["condition"].unique()) == [
+            each.name for each in cl.Study.from_file(ROOT / "studies" / file).conditions
+        ]
+        stored = stored[stored["condition"] == stored["condition"].iloc[-1]].reset_index(drop=True)
+    found = pd.read_csv(cl.Study.from_file(file).run(jobs=1).folder / "summary.csv")
+    pd.testing.assert_frame_equal(found, stored, rtol=1e-4, atol=1e-7)

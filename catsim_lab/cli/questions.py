@@ -41,7 +41,7 @@ def _show(table: Any, value: str, out: Path | None, results: "Results") -> None:
 
 
 def _usual(results: "Results", metric: list[str] | None) -> dict[str, Any]:
-    """The metrics that were asked for, or else the usual ones that examinees have."""
+    """The metrics that were asked for, or else the usual ones."""
     from catsim_lab.results.presentation import usual_metrics
 
     present = list(dict.fromkeys(results.metrics.overall["metric"]))

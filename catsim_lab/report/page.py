@@ -4,7 +4,7 @@ import io
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from catsim_lab.errors import InputError
 from catsim_lab.report.findings import findings
@@ -24,12 +24,9 @@ from catsim_lab.results.presentation import (
 from catsim_lab.tables import replacing
 from catsim_lab.tables.storage import as_path, make_folder
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _MOST_ROWS = 2_000
 _PIXELS_AN_INCH = 96
-_OF_ANALYSES = ("power", "false_alarm_rate", "rmse")
+_OF_TESTS = ("power", "false_alarm_rate")
 
 
 def _drawn(pictures: Iterable[Picture]) -> Iterator[dict[str, Any]]:
@@ -48,21 +45,12 @@ def _drawn(pictures: Iterable[Picture]) -> Iterator[dict[str, Any]]:
         }
 
 
-def _other_metrics(results: Results, of_examinees: Iterable[str]) -> "pd.DataFrame":
-    """The usual figures that examinees do not have, with those of the analyses first."""
-    import pandas as pd
-
-    summary, rows = results.summary, results.breakdowns
-    rest = set(usual_metrics(set(summary["metric"]))) - {*of_examinees, "failed_replications"}
-    rows = rows[(rows["by"] == "analysis") & rows["metric"].isin(_OF_ANALYSES)]
-    # An analysis may be named after a factor's level, and then its parameters are what conditions have in common.
-    alone = all(len(each.settings["analyses"]) <= 1 for each in results.manifest.conditions)
-    rows = rows.assign(
-        metric=rows["metric"]
-        + " of "
-        + (rows["level"].str.rpartition(" ")[2] if alone and len(rows) else rows["level"])
-    )
-    return pd.concat([rows, summary[summary["metric"].isin(rest)]])
+def _leading_metrics(results: Results) -> list[str]:
+    """Those of the analyses come first. Where an analysis tests something, that is what it is for."""
+    kinds = {name: name.partition(" of ")[0] for name in results.replicated if " of " in name}
+    wanted = _OF_TESTS if set(_OF_TESTS) & set(kinds.values()) else ("rmse",)
+    of_analyses = [name for kind in wanted for name in kinds if kinds[name] == kind]
+    return [*of_analyses, *usual_metrics(set(results.summary["metric"]))]
 
 
 def _as_toml(value: Any) -> Any:
@@ -76,8 +64,8 @@ def _content(results: Results) -> dict[str, Any]:
 
     manifest, summary = results.manifest, results.summary
     factors, present = manifest.factors, set(summary["metric"])
-    sliced = results.cells(usual_metrics(present), partly=True)
-    found = list(findings(results, sliced, _other_metrics(results, sliced.metrics))) if present else []
+    sliced = results.cells(_leading_metrics(results), partly=True)
+    found = list(findings(results, sliced)) if present else []
     levels = {
         factor: table
         for factor, (_, table) in zip((name for name in factors if len(manifest.levels(name)) > 1), found, strict=False)

@@ -10,8 +10,8 @@ import numpy as np
 
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.report.style import COLOURS, GREY, MOST_PANELS, canvas, legend, series, shorten, styled, whole_numbers
+from catsim_lab.results.cells import margin
 from catsim_lab.results.loading import Results
-from catsim_lab.results.metrics import Z95
 from catsim_lab.results.presentation import factor_text, level_text, metric_text, natural_order
 from catsim_lab.settings import listed
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Where = Mapping[str, Any] | None
 _MOST_LINES = 14
 _MOST_POINTS = 3_000
+_THINNEST_PERIOD = 0.05
 
 
 def _conditions(results: Results, where: Where) -> list[str]:
@@ -53,7 +54,7 @@ def _series(table: "pd.DataFrame", by: str, results: Results) -> list[tuple[dict
 
 def _with_band(axes: "Axes", x: Any, rows: "pd.DataFrame", style: dict[str, Any]) -> None:
     axes.plot(x, rows["estimate"], marker="o", markersize=3, **style)
-    low, high = (rows["estimate"] + side * Z95 * rows["mcse"] for side in (-1, 1))
+    low, high = (rows["estimate"] + side * margin(rows["mcse"], rows["df"]) for side in (-1, 1))
     axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
 
 
@@ -159,7 +160,11 @@ def level_effects(results: Results, tables: Mapping[str, "pd.DataFrame"]) -> "Fi
             ]
             y = places[[levels.index((factor, level)) for level in rows[factor]]]
             axes.errorbar(
-                rows["estimate"], y, xerr=Z95 * rows["mcse"].fillna(0), fmt="o", color=series(number)["color"]
+                rows["estimate"],
+                y,
+                xerr=margin(rows["mcse"].fillna(0), rows["df"]),
+                fmt="o",
+                color=series(number)["color"],
             )
         axes.set_xlabel(metric_text(metric))
         axes.locator_params("x", nbins=5)
@@ -232,11 +237,20 @@ def true_against_estimated(pairs: Mapping[str, tuple[Any, Any]]) -> "Figure":
 
 @styled
 def timeline(results: Results, metrics: Any = None, *, where: Where = None) -> "Figure":
-    """A programme's metrics by period, with 95% Monte Carlo bands, and how many events of each kind there have been."""
+    """A programme's metrics by period, with 95% Monte Carlo bands, and how many events of each kind there have been.
+
+    A period with under a twentieth of the usual tests is left out.
+    """
     rows = results.breakdowns
     rows = rows[(rows["by"] == "period") & rows["condition"].isin(_conditions(results, where))]
     if rows.empty:
         raise InputError("These conditions have no [program], and so no timeline.")
+    # The few tests that spill into a last period would dominate the picture.
+    tests = results.measure("mean_length", ["condition", "period"], where=where)
+    tests = tests[tests["n"] >= _THINNEST_PERIOD * tests.groupby("condition")["n"].transform("median")]
+    rows = rows.merge(tests[["condition", "period"]].rename(columns={"period": "level"})).assign(
+        df=lambda own: own["n"] - 1
+    )
     varying = rows.groupby("metric")["estimate"].nunique() > 1
     usual = ("bias", "pass_rate", "false_positive_rate", "leaked_share", "live_items", "mean_wait_minutes", "seat_use")
     metrics = listed(metrics) or [name for name in usual if varying.get(name, name == "bias")]

@@ -49,6 +49,18 @@ def jackknifed(values: Floats, sums: Floats) -> tuple[float, float]:
     return float(values[0]), float(without.std().round(14) * np.sqrt(len(without) - 1)) if len(without) > 1 else np.nan
 
 
+def degrees(sums: Floats) -> int:
+    """The degrees of freedom of such an error."""
+    return int(np.count_nonzero(sums[:, 0])) - 1
+
+
+def margin(mcse: Any, df: Any, level: float = 0.95) -> Floats:
+    """Half the width of an interval, by Student's t: an error from few replications is itself uncertain."""
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(np.maximum(df, 1), (1 + level) / 2) * mcse)
+
+
 def _values(
     rows: "pd.DataFrame", outline: Outline, own: Mapping[str, OwnMetric]
 ) -> Iterator[tuple[str, Statistic, Sequence[Array]]]:

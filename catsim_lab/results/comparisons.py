@@ -7,7 +7,7 @@ import numpy as np
 
 from catsim_lab.engine.periods import period_labels, period_of
 from catsim_lab.errors import InputError, suggestion
-from catsim_lab.results.cells import Cells, Key, OwnMetric, jackknifed, summed
+from catsim_lab.results.cells import Cells, Key, OwnMetric, degrees, jackknifed, summed
 from catsim_lab.results.effects import variance_shares
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.metrics import COLUMNS_USED
@@ -25,7 +25,7 @@ _SHORT_NAMES = {"ability": "ability_band", "speed": "speed_band"}
 
 
 class Comparisons:
-    """A metric is the name of one that each examinee has, a function, or a mapping of names to functions. A function
+    """A metric is a name, a function, or a mapping of names to functions. A function
     takes rows of `examinees/` with their factors, and gives a number for each, whose mean is the metric.
 
     `by` names factors and columns of `examinees/`, and `where` filters by them. `ability_cuts` and `period_days` cut
@@ -33,6 +33,11 @@ class Comparisons:
     """
 
     manifest: Manifest
+
+    @property
+    def replicated(self) -> dict[str, Cells]:
+        """The metrics that only whole replications have."""
+        return {}
 
     def _tests(self) -> Scan:
         raise NotImplementedError
@@ -49,7 +54,7 @@ class Comparisons:
         period_days: float | None = None,
         partly: bool = False,
     ) -> "Sliced":
-        """The sums behind all the other methods. With `partly`, names that no examinee has are passed over."""
+        """The sums behind all the other methods. With `partly`, names that are not there are passed over."""
         own: dict[str, OwnMetric] = {}
         names: list[str] = []
         for metric in listed(metrics):
@@ -67,15 +72,23 @@ class Comparisons:
             if outlines
             else {}
         )
-        for name in () if partly else (name for name in names if name not in found):
-            raise InputError(
-                f"No examinee here has the metric '{name}'. {suggestion(name, _USUAL)} "
-                "Exposure, and the metrics of programmes and analyses, are in the summary and the breakdowns."
-            )
-        return Sliced(self.manifest, {name: found[name] for name in names if name in found}, columns, slices)
+        whole = not slices and all(name in ("condition", *self.manifest.factors) for name, _ in scan.filters)
+        for name in (name for name in names if name not in found):
+            if whole and name in self.replicated:
+                statistic, sums = self.replicated[name]
+                found[name] = Cells(statistic, {key: each for key, each in sums.items() if key[0] in outlines})
+            elif not partly:
+                raise InputError(
+                    f"The metric '{name}' belongs to whole replications. Slice it by factors, or see the breakdowns."
+                    if name in self.replicated
+                    else f"These tests have no metric '{name}'. {suggestion(name, [*_USUAL, *self.replicated])}"
+                )
+        return Sliced(
+            self.manifest, {name: found[name] for name in names if name in found and found[name].sums}, columns, slices
+        )
 
     def measure(self, metrics: Any = ("bias", "rmse"), by: Any = "condition", **options: Any) -> "pd.DataFrame":
-        """A row per slice and metric, over all the tests in it: `estimate`, `mcse`, and their number `n`."""
+        """A row per slice and metric, over all the tests in it: `estimate`, `mcse`, the error's `df`, and `n`."""
         sliced = self.cells(metrics, by, **options)
         return sliced.measure(sliced.by)
 
@@ -161,8 +174,10 @@ class Sliced:
         for name, cells in self.metrics.items():
             for level, keys in self._grouped(cells.sums, by).items():
                 if (sums := cells.pooled(keys))[:, 0].any():
-                    rows.append((*level, name, *jackknifed(cells.values(sums), sums), int(sums[:, 0].sum())))
-        return self._table(rows, by, ("metric", "estimate", "mcse", "n"))
+                    rows.append(
+                        (*level, name, *jackknifed(cells.values(sums), sums), degrees(sums), int(sums[:, 0].sum()))
+                    )
+        return self._table(rows, by, ("metric", "estimate", "mcse", "df", "n"))
 
     def compare(self, factor: str, baseline: Any = None, by: Sequence[str] = ()) -> "pd.DataFrame":
         levels = self.manifest.levels(factor)
@@ -183,11 +198,10 @@ class Sliced:
                             cells.pooled(key for each in common for key in sides[side][each]) for side in (level, base)
                         )
                         ours, theirs = cells.values(one), cells.values(other)
-                        rows.append(
-                            (*slice_, level, base, name, ours[0], theirs[0], *jackknifed(ours - theirs, one + other))
-                        )
+                        difference = *jackknifed(ours - theirs, one + other), degrees(one + other)
+                        rows.append((*slice_, level, base, name, ours[0], theirs[0], *difference))
         return self._table(
-            rows, [*by, factor], ("baseline", "metric", "estimate", "baseline_estimate", "difference", "mcse")
+            rows, [*by, factor], ("baseline", "metric", "estimate", "baseline_estimate", "difference", "mcse", "df")
         )
 
     def effects(self, order: int = 2) -> "pd.DataFrame":

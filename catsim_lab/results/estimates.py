@@ -14,7 +14,6 @@ from catsim_lab.results.statistics import (
     MEAN,
     ROOT_MEAN_SQUARE,
     SHARE,
-    Figures,
     over_replications,
     over_units,
 )
@@ -66,7 +65,7 @@ def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Sectio
         "power": SHARE,
         "false_alarm_rate": SHARE,
     }
-    sums: dict[str, dict[str, Floats]] = {}
+    sums: dict[tuple[str, str], dict[str, Floats]] = {}
     fits: dict[str, Floats] = {}
     rows: Any
     for rows in estimates:
@@ -90,7 +89,7 @@ def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Sectio
                 np.where(np.isnan(error + se), np.nan, np.abs(error) <= Z95 * se),
                 np.where(np.isnan(p), np.nan, p < 0.05),
             )
-            level = sums.setdefault(f"{names[pair // len(parameters)]} {parameters[pair % len(parameters)]}", {})
+            level = sums.setdefault((names[pair // len(parameters)], parameters[pair % len(parameters)]), {})
             power, alarms = (np.where(which, rejected, np.nan) for which in (np.abs(true) > 0, true == 0))
             inputs = (
                 [error],
@@ -110,10 +109,10 @@ def recovery(estimates: Iterable[Columns], replications: int) -> Iterator[Sectio
                     [np.bincount(replication[these][known], term, replications) for term in terms]
                 )
     for name, converged in sorted(fits.items()):
-        total = np.sum(SHARE.terms(converged[~np.isnan(converged)]), axis=1)
-        yield Section([("analysis", name)], {"convergence_rate": over_units(SHARE, total[None])})
-    for name, level in sorted(sums.items()):
-        figures: dict[str, Figures] = {
-            metric: over_replications(statistics[metric], each[:, None]) for metric, each in level.items()
-        }
-        yield Section([("analysis", name)], figures)
+        each = np.transpose(SHARE.terms(np.nan_to_num(converged))) * ~np.isnan(converged[:, None])
+        rate = over_units(SHARE, each.sum(axis=0, keepdims=True))
+        yield Section([("analysis", name)], {"convergence_rate": rate}, {"convergence_rate": (SHARE, each)})
+    for key in sorted(sums, key=" ".join):
+        replicated = {metric: (statistics[metric], each) for metric, each in sums[key].items()}
+        figures = {metric: over_replications(statistics[metric], each[:, None]) for metric, each in sums[key].items()}
+        yield Section([("analysis", " ".join(key))], figures, replicated, key[1])

@@ -11,14 +11,16 @@ import numpy as np
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.irt.pool import Pool
 from catsim_lab.results.blocks import Block, Failure, read_blocks
+from catsim_lab.results.cells import Cells
 from catsim_lab.results.comparisons import Comparisons
 from catsim_lab.results.manifest import Manifest
+from catsim_lab.results.replicated import replicated_cells
 from catsim_lab.results.rescoring import Rescored
 from catsim_lab.results.scan import Scan
 from catsim_lab.results.schemas import SCHEMAS, WHOLE_STUDY
 from catsim_lab.results.status import status_columns
 from catsim_lab.results.stored_pools import stored_pools
-from catsim_lab.results.summary import Summary, summarise
+from catsim_lab.results.summary import Summary, sections, summarise
 from catsim_lab.tables import to_frame
 from catsim_lab.tables.delimited import read_delimited
 from catsim_lab.tables.storage import as_path, reaching
@@ -80,7 +82,7 @@ class Results(Comparisons):
     def metrics(self) -> Summary:
         """The summary and the breakdowns as plain columns, from the blocks that are in the folder."""
         if self._summary is None:
-            self._summary = summarise(self.folder, self.manifest, self._blocks)
+            self._summary = summarise(self.manifest, sections(self.folder, self.manifest, self._blocks))
         return self._summary
 
     @cached_property
@@ -146,6 +148,10 @@ class Results(Comparisons):
 
     def _tests(self) -> Scan:
         return self.scan("examinees")
+
+    @cached_property
+    def replicated(self) -> dict[str, Cells]:
+        return replicated_cells(self.manifest, sections(self.folder, self.manifest, self._blocks))
 
     def table(self, name: str, columns: list[str] | None = None, **where: Any) -> "pd.DataFrame":
         """Part of a table, without reading the rest: `table("responses", replication=1, examinee=[1, 2])`.

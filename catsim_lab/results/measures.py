@@ -21,4 +21,4 @@ def programme_metrics(measures: Iterable[Columns], replications: int) -> Iterato
         ):
             sums.setdefault(key, np.zeros((replications, 1, 2)))[values[0] - 1] += values[1:]
     for (by, level, metric), each in sums.items():
-        yield Section([(by, level)], {metric: over_replications(MEAN, each)})
+        yield Section([(by, level)], {metric: over_replications(MEAN, each)}, {metric: (MEAN, each[:, 0])})

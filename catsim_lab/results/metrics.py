@@ -1,6 +1,6 @@
 """The metrics of one condition: overall, and by ability, group and route."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,10 +116,16 @@ def _slices(cells: Floats) -> Floats:
 
 
 class Section(NamedTuple):
-    """Metrics with an entry per label. A label is (by, level), two blanks for the whole, or None to leave out."""
+    """Metrics with an entry per label. A label is (by, level), two blanks for the whole, or None to leave out.
+
+    `replicated` has the first label's sums by replication, for metrics that examinees do not have. `parameter` is the
+    one of an analysis that they are about.
+    """
 
     labels: list[tuple[str, str] | None]
     metrics: dict[str, Figures]
+    replicated: Mapping[str, tuple[Statistic, Floats]] = {}
+    parameter: str = ""
 
 
 class Sums:
@@ -187,8 +193,8 @@ def condition_metrics(outline: Outline, examinees: Iterable[Columns], tallies: I
             by_route.add(rows, rows["panel"].astype(np.intp) - 1, _recoded(rows["route"], routes, len(routes)))
     labels = [*_labels("ability" if outline.knows_theta else "estimate", outline.bands), None]
     metrics = main.metrics(stratified=outline.independent and outline.abilities == "fixed")
-    metrics |= _exposure(outline, _slices(main.sizes), tallies)
-    yield Section([("", ""), *labels, *(_labels("group", outline.groups) or [None])], metrics)
+    exposure, replicated = _exposure(outline, _slices(main.sizes), tallies)
+    yield Section([("", ""), *labels, *(_labels("group", outline.groups) or [None])], metrics | exposure, replicated)
     for by, each in others.items():
         yield Section([None, *_labels(by, further[by]), None], each.metrics())
     if routes:
@@ -204,16 +210,21 @@ def _labels(by: str, levels: Iterable[object]) -> list[tuple[str, str] | None]:
     return [(by, str(level)) for level in levels]
 
 
-def _exposure(outline: Outline, examinees: Floats, tallies: Iterable[Tallies]) -> dict[str, Figures]:
+def _exposure(
+    outline: Outline, examinees: Floats, tallies: Iterable[Tallies]
+) -> tuple[dict[str, Figures], dict[str, tuple[Statistic, Floats]]]:
     """Computed per replication and slice, then averaged. `examinees` is replication by slice."""
     sums: dict[str, Floats] = {}
+    whole: dict[str, tuple[Statistic, Floats]] = {}
     for some in tallies:
-        tested = examinees[some.replications[0] - 1 : some.replications[-1]]
-        for name, values in _exposure_by_replication(outline, tested, some).items():
+        span = slice(some.replications[0] - 1, some.replications[-1])
+        for name, values in _exposure_by_replication(outline, examinees[span], some).items():
             known = np.isfinite(values)
             values = np.where(known, values, 0.0)
-            sums[name] = sums.get(name, 0) + np.stack([known, values, values * values], axis=-1).sum(axis=0)
-    return {name: over_units(MEAN, each) for name, each in sums.items()}
+            terms = np.stack([known, values, values * values], axis=-1)
+            sums[name] = sums.get(name, 0) + terms.sum(axis=0)
+            whole.setdefault(name, (MEAN, np.zeros((outline.replications, 3))))[1][span] += terms[:, 0]
+    return {name: over_units(MEAN, each) for name, each in sums.items()}, whole
 
 
 def _exposure_by_replication(outline: Outline, examinees: Floats, tallies: Tallies) -> dict[str, Floats]:

@@ -53,10 +53,10 @@ def figure_text(estimate: float | None, mcse: float | None = None) -> str:
         return (
             f"{estimate:.0f}"
             if abs(estimate) >= 1_000 or estimate == int(estimate)
-            else f"{estimate:.{1 if abs(estimate) >= 100 else 3}f}"
+            else f"{estimate:z.{1 if abs(estimate) >= 100 else 3}f}"
         )
-    decimals = min(8, max(-floor(log10(mcse)), 0 if mcse >= 10 else 2 if abs(estimate) >= 5 else 3))
-    return f"{estimate:.{decimals}f} ({mcse:.{decimals}f})"
+    decimals = min(5, max(-floor(log10(mcse)), 0 if mcse >= 10 else 2 if abs(estimate) >= 5 else 3))
+    return f"{estimate:z.{decimals}f} ({mcse:.{decimals}f})"
 
 
 def level_text(value: Any) -> str:

@@ -1,9 +1,9 @@
 """The summary of a study, and the other files that are derived from its blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
 from functools import lru_cache, partial
-from itertools import chain, product
+from itertools import chain, groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from catsim_lab.results.estimates import recovery
 from catsim_lab.results.folder import ITEMS
 from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.measures import programme_metrics
-from catsim_lab.results.metrics import COLUMNS_USED, condition_metrics
+from catsim_lab.results.metrics import COLUMNS_USED, Section, condition_metrics
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.parquet import TableWriter, by_condition
 from catsim_lab.results.rows import item_rows
@@ -40,12 +40,12 @@ class Summary(NamedTuple):
     breakdowns: dict[str, list[Any]]
 
 
-def summarise(
+def sections(
     folder: Path,
     manifest: Manifest,
     blocks: list[Block],
     each: Callable[[Outline, Tallies], None] | None = None,
-) -> Summary:
+) -> Iterator[tuple[Outline, Section]]:
     """Reads a block at a time. `each` is also told every condition's tallies, as they are read."""
     holders: dict[str, dict[str, Block]] = {}
     for block in blocks:
@@ -70,15 +70,21 @@ def summarise(
                 each(outline, some)
             yield some
 
-    overall, breakdowns = [], []
     for outline in manifest.conditions:
-        name = outline.condition
-        head = (name, *outline.levels.values())
-        for labels, metrics in chain(
-            condition_metrics(outline, runs(name, "examinees"), tallies(outline)),
-            programme_metrics(runs(name, "measures"), outline.replications),
-            recovery(runs(name, "estimates"), outline.replications),
+        for section in chain(
+            condition_metrics(outline, runs(outline.condition, "examinees"), tallies(outline)),
+            programme_metrics(runs(outline.condition, "measures"), outline.replications),
+            recovery(runs(outline.condition, "estimates"), outline.replications),
         ):
+            yield outline, section
+
+
+def summarise(manifest: Manifest, found: Iterable[tuple[Outline, Section]]) -> Summary:
+    overall, breakdowns = [], []
+    for name, own in groupby(found, lambda each: each[0].condition):
+        outline = manifest.outlines[name]
+        head = (name, *outline.levels.values())
+        for _, (labels, metrics, *_) in own:
             rows = {metric: _rounded(figures) for metric, figures in metrics.items()}
             for (place, label), (metric, figures) in product(enumerate(labels), rows.items()):
                 if label == ("", "") and figures[place][0] is not None:
@@ -132,7 +138,7 @@ def write_derived(
                     given = np.bincount(cells, count[rows], len(some) * size).astype(np.int32)
                     items.add(item_rows(outline.condition, some, given, pool, true_pool))
 
-        summary = summarise(folder, manifest, blocks, add_items)
+        summary = summarise(manifest, sections(folder, manifest, blocks, add_items))
     write_csv(folder / "summary.csv", summary.overall)
     write_csv(folder / "breakdowns.csv", summary.breakdowns)
     names = [each.name for each in fields(Failure)]

@@ -164,3 +164,26 @@ def test_exports_keep_text_as_text():
     assert r"a\textbar{}b\_c \& \textbackslash{}input\{x\}" in Path("t.tex").read_text()
     with pytest.raises(cl.InputError, match="ends in"):
         cl.export(table, "t.doc")
+
+
+def test_exposure_is_compared_replication_by_replication(results):
+    most = results.items.merge(results.conditions).groupby([*FACTORS, "replication"])["times_given"].max() / 400
+    paired = most.unstack("test.exposure").eval("randomesque - none").groupby("replication").mean()
+    found = results.compare("exposure", "max_exposure").iloc[0]
+    assert [found["difference"], found["mcse"], found["df"]] == pytest.approx([paired.mean(), paired.sem(), 2])
+    with pytest.raises(cl.InputError, match="whole replications"):
+        results.measure("max_exposure", where={"group": "a"})
+
+
+def test_analyses_are_compared_by_parameter():
+    factors, analyses = {"analyses.method": ["mmle", "jmle"]}, {"kind": "calibration"}
+    pool = cl.generate_pool(10, "rasch")
+    study = cl.Study(pool=pool, examinees={"n": 200}, test="linear", analyses=analyses, factors=factors, replications=4)
+    results = study.run("results", jobs=1)
+    errors = results.estimates.query("parameter == 'b'").eval("error = estimate - true")
+    paired = errors.groupby(["replication", "analysis"])["error"].mean().unstack().eval("jmle - mmle")
+    found = results.compare("method", "bias of b").iloc[0]
+    assert [found["difference"], found["mcse"]] == pytest.approx([paired.mean(), paired.sem()])
+    assert results.measure("convergence_rate")["estimate"].tolist() == [1, 1]
+    with pytest.raises(cl.InputError, match="Did you mean 'rmse of b'"):
+        results.measure("rmse of bb")
