@@ -105,7 +105,7 @@ def test_excluded_cells(rule):
         ("[factors]\n'test" + ".x" * 5000 + "' = [1]", "more than 20 deep"),
         ("[factors]\n'test.selector.²' = [1]", "there is no"),
         ("start_theta = " + "9" * 5000, "thousands of digits"),
-        ("estimator = { kind = 'eap', prior = { sd = 1e-320 } }", "too near 0"),
+        ("estimator = { kind = 'eap', prior = { sd = 1e-200 } }", "too near 0"),
     ],
     ids=lambda value: value[:30],
 )

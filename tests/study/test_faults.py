@@ -1,11 +1,10 @@
 """Real processes meet faults. Each ends in a whole result or a clear message, and a rerun equals an unbroken run."""
 
-import asyncio
 import json
-import multiprocessing
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -295,27 +294,29 @@ def test_workers_leave_ctrl_c_to_their_run_and_end_with_it():
         run.ended()
 
 
+SCHEDULER = """
+import asyncio, os, distributed
+
+async def serve():
+    async with distributed.Scheduler(host="127.0.0.1", dashboard_address="127.0.0.1:0") as scheduler:
+        print(scheduler.address, flush=True)
+        while not scheduler.tasks:
+            await asyncio.sleep(0.02)
+        os.kill(os.getpid(), 9)
+
+asyncio.run(serve())
+"""
+
+
 def test_a_dask_scheduler_that_dies():
-    distributed = pytest.importorskip("distributed")
-
-    def serve():
-        async def forever():
-            async with distributed.Scheduler(host="127.0.0.1", dashboard_address="127.0.0.1:0") as scheduler:
-                sender.send(scheduler.address)
-                while not scheduler.tasks:
-                    await asyncio.sleep(0.02)
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        asyncio.run(forever())
-
-    receiver, sender = multiprocessing.Pipe()
-    scheduler = Forked(before=serve)
-    try:
-        assert receiver.poll(120)
-        assert "scheduler went away" in clearly(*RUN, "--scheduler", receiver.recv(), status=1)
-    finally:
-        scheduler.send(signal.SIGKILL)
-        scheduler.ended()
+    """Dask does not survive a fork of a process that has used it, so its tests make none."""
+    pytest.importorskip("distributed")
+    with subprocess.Popen([sys.executable, "-c", SCHEDULER], stdout=subprocess.PIPE, text=True) as scheduler:
+        try:
+            address = scheduler.stdout.readline().strip()
+            assert "scheduler went away" in clearly(*RUN, "--scheduler", address, status=1, fresh=True)
+        finally:
+            scheduler.kill()
 
 
 @pytest.mark.parametrize(
@@ -334,6 +335,7 @@ def test_a_queue_whose_jobs_have_all_ended(monkeypatch, kind, header):
     monkeypatch.setattr("catsim_lab.study.dask_workers._SECONDS_BETWEEN_LOOKS", 0.05)
     settings = f"kind = '{kind}'\njobs = 1\ncores = 2\nhost = '127.0.0.1'\nwalltime = '1-02:00:00'\n"
     Path("cluster.toml").write_text(settings + "directives = '-pe smp 2'" * (kind == "sge"))
-    assert "all the queue's jobs have ended" in clearly(*RUN, "--cluster", "cluster.toml", status=1)
+    with pytest.raises(ChildProcessError, match="all the queue's jobs have ended"):
+        rerun(cluster="cluster.toml")
     assert Path("asked").read_text().count("-u") >= 2
     assert all(part in Path("job.sh").read_text() for part in header)
