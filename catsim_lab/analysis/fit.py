@@ -1,6 +1,5 @@
 """The result of a calibration."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.indices import Indices
 from catsim_lab.analysis.item_fit import by_interval, mean_squares
 from catsim_lab.analysis.screening import is_extreme
 from catsim_lab.analysis.solution import Solution
@@ -18,7 +18,7 @@ from catsim_lab.irt.layouts import spread
 from catsim_lab.irt.parameters import DICHOTOMOUS
 from catsim_lab.irt.pool import Pool
 from catsim_lab.irt.pool_files import write_pool
-from catsim_lab.tables import replacing, to_frame, write_csv
+from catsim_lab.tables import to_frame, write_csv, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ FILES = ("pool.csv", "examinees.csv", "fit.json", "items.csv", "item_fit.csv")
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Fit(Indices):
     """`left_out` says, by id, why an item is not in `pool`. `notes` holds all that a reader must know."""
 
     answers: Answers
@@ -52,14 +52,6 @@ class Fit:
     @property
     def converged(self) -> bool:
         return self.solution.converged
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.log_likelihood
-
-    @property
-    def bic(self) -> float:
-        return float(np.log(np.count_nonzero(self.answers.lengths))) * self.n_parameters - 2 * self.log_likelihood
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"
@@ -158,5 +150,4 @@ class Fit:
             name: [None if each != each else each for each in values.tolist()]
             for name, values in self.group_columns.items()
         }
-        with replacing(folder / "fit.json") as temporary:
-            temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        write_json(folder / "fit.json", content)

@@ -78,7 +78,7 @@ class Cohort(Evidence):
 
     @property
     def available(self) -> Bools:
-        """Examinee by item: live, not yet given and, in a replay, answered by that person."""
+        """Examinee by item: live, not yet given and, in a replay, answered by that examinee."""
         return read_only(self._rows["available"])
 
     @property

@@ -84,7 +84,7 @@ class Truth:
     attempt: Ints
     keys: Keys
     first_keys: Keys
-    """Those of each person's first attempt."""
+    """Those of each examinee's first attempt."""
     traits: Floats
     trait_names: list[str]
     """Those of the further columns."""

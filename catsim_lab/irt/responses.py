@@ -139,5 +139,5 @@ def _from_long(table: Table, pool: Pool, names: dict[str, int], id_column: str, 
             attributes[column] = own
         elif column.casefold() in kept:
             row = int(differs[0])
-            raise InputError(f"{table.place(row, column)}: '{people[row]}' has several values. Give each person one.")
+            raise InputError(f"{table.place(row, column)}: '{people[row]}' has several values. Give each examinee one.")
     return Responses(people[first], items, scores, dict(sorted(attributes.items())))

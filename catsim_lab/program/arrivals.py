@@ -156,7 +156,7 @@ class Retakes(Settings):
     share: Rate = 1.0
     """The chance of coming again."""
     attempts: Annotated[int, Field(ge=2, le=100)] = 3
-    """The most that one person makes."""
+    """The most that one examinee makes."""
     gain: float = 0.0
     """In ability, with each further attempt."""
     avoid_seen: bool = True

@@ -1,4 +1,4 @@
-"""A programme at work: people queue for seats, and processes change what the next tests will meet."""
+"""A programme at work: examinees queue for seats, and processes change what the next tests will meet."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -27,7 +27,7 @@ class Program(Settings):
     slot_minutes: Annotated[float, Field(ge=0.1, le=1_440)] | None = None
     """Tests start only at this interval from each day's opening, and at its closing. Default: walk-in."""
     seats: PositiveInt | None = None
-    """Default: no limit. People are seated in the order of their arrival."""
+    """Default: no limit. Examinees are seated in the order of their arrival."""
     shift: Shift | None = None
     retakes: Retakes | None = None
     refresh_hours: Annotated[float, Field(ge=0.01)] | None = None

@@ -1,6 +1,6 @@
 """Tests that are worked out ahead of their start.
 
-A test depends on nothing but its examinee and the snapshot at its start. So the next people in line can go through
+A test depends on nothing but its examinee and the snapshot at its start. So the next in line can go through
 one sitting together, and each test counts from when a seat is free. If the snapshot changes first, the rest are
 thrown away. Nothing is seen of a test until it has finished on the clock.
 """

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from catsim_lab.results.parquet import TableWriter
 from catsim_lab.results.schemas import SCHEMAS
-from catsim_lab.tables import replacing
+from catsim_lab.tables import write_json
 from catsim_lab.tables.storage import is_remote, move
 
 RECEIPTS = "receipts"
@@ -111,8 +111,7 @@ class Block:
         for table in (table for table in SCHEMAS if self.draft(folder, table).exists()):
             self.sizes[table] = self.draft(folder, table).stat().st_size
             move(self.draft(folder, table), self.file(folder, table))
-        with replacing(self.receipt(folder)) as temporary:
-            temporary.write_text(json.dumps(asdict(self)), encoding="utf-8")
+        write_json(self.receipt(folder), asdict(self))
 
 
 def _checksum(file: Path) -> int:

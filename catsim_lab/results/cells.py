@@ -1,6 +1,6 @@
 """Sums of examinees' metrics by condition, slice and cluster, from which any comparison and its error follow.
 
-Conditions share their examinees, so a cluster holds the same people in every condition. Leaving out one cluster at
+Conditions share their examinees, so a cluster holds the same ones in every condition. Leaving out one cluster at
 a time (the grouped jackknife) then gives errors that allow for the pairing. Where examinees are not independent, a
 cluster is a replication.
 """
@@ -91,7 +91,7 @@ def summed(
         for condition, rows in frame.groupby("condition", observed=True, sort=False):
             cluster = rows["replication"].to_numpy()
             if independent:
-                # A replay tests the same people in every replication.
+                # A replay tests the same examinees in every replication.
                 cluster = examinee_keys(0, "cluster", cluster * (not replayed), rows["examinee"].to_numpy())
             groups = rows.groupby(list(slices) or np.zeros(len(rows)), observed=True, sort=False, dropna=False)
             number = groups.ngroup().to_numpy()

@@ -156,7 +156,7 @@ class Sums:
         """From sums by replication, or pooled over them, and slice."""
         if not self.outline.independent:
             return over_replications(statistic, sums)
-        # A replay tests the same people in every replication, so they count once.
+        # A replay tests the same examinees in every replication, so they count once.
         repeats = np.count_nonzero(self.sizes.any(axis=(1, 2))) if self.outline.replayed else 1
         return over_units(statistic, sums.sum(axis=0) / max(1, repeats))
 

@@ -14,7 +14,7 @@ from catsim_lab.errors import located
 from catsim_lab.irt.pool import Pool
 from catsim_lab.study.condition import Condition
 from catsim_lab.study.fingerprints import package_digest
-from catsim_lab.tables import replacing, write_csv
+from catsim_lab.tables import write_csv, write_json
 from catsim_lab.tables.storage import make_folder, reaching
 
 ASSEMBLIES = "assemblies"
@@ -67,8 +67,7 @@ def keep(folder: Path, conditions: Sequence[Condition], assembled: dict[str, Ass
     """Stores the assemblies for later runs."""
     for key, name in {_key(each): each.name for each in conditions if each.name in assembled}.items():
         make_folder(folder / ASSEMBLIES)
-        with replacing(folder / ASSEMBLIES / f"{key}.json") as temporary:
-            temporary.write_text(json.dumps(asdict(assembled[name])), encoding="utf-8")
+        write_json(folder / ASSEMBLIES / f"{key}.json", asdict(assembled[name]))
 
 
 def write_tables(folder: Path, assembled: dict[str, Assembled], *, by_condition: bool) -> list[str]:

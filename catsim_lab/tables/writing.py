@@ -1,5 +1,6 @@
 """Writing files that are either whole or absent."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,6 +31,11 @@ def replacing(path: str | Path) -> Iterator[Path]:
         move(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
 
 def write_csv(path: str | Path, columns: Mapping[str, Sequence[Any] | Array]) -> None:

@@ -153,3 +153,16 @@ def test_the_command_reads_scores_from_1_without_a_header():
     np.testing.assert_allclose(written["covariance"], fit.covariance)
     assert len(pd.read_csv("out/examinees.csv")) == 150
     assert not cl.fit_irtree(scores, max_iterations=2).converged
+
+
+def test_a_study_fits_a_sample_that_happens_to_lack_a_category():
+    pool = cl.generate_pool(4, "grm", categories=5)
+    examinees = {"n": 200, "behaviour": ["irtree", NoZeros]}
+    results = cl.Study(pool=pool, examinees=examinees, test="linear", analyses="irtree").run("results", jobs=1)
+    assert results.failures.empty
+    assert results.responses["score"].min() == 1
+
+
+class NoZeros:
+    def respond(self, encounter, scores):
+        return np.maximum(scores, 1)

@@ -127,7 +127,9 @@ def _per_examinee(table: Table, column: str, id: str | None, answers: Answers) -
     own = np.full(len(answers), np.nan)
     own[who[filled]] = values[filled]
     for row in np.flatnonzero(filled & (values != own[who])):
-        raise InputError(f"{table.place(int(row), column)}: '{people[row]}' has several values. Give each person one.")
+        raise InputError(
+            f"{table.place(int(row), column)}: '{people[row]}' has several values. Give each examinee one."
+        )
     return own
 
 

@@ -1,6 +1,5 @@
 """The result of a DIF analysis."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ from catsim_lab.analysis.dif.pair import Columns, Method
 from catsim_lab.analysis.dif.verdicts import corrected, effect_sizes
 from catsim_lab.arrays import Bools
 from catsim_lab.errors import InputError, listing
-from catsim_lab.tables import replacing, to_frame, write_csv
+from catsim_lab.tables import to_frame, write_csv, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,8 +156,7 @@ class DifResult:
         folder.mkdir(parents=True, exist_ok=True)
         content = {"method": self.options.method, "correction": self.options.correction, "alpha": self.options.alpha}
         content |= {name: getattr(self, name) for name in ("model", "converged", "andersen", "pairs", "notes")}
-        with replacing(folder / "dif.json") as temporary:
-            temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        write_json(folder / "dif.json", content)
         write_csv(folder / "dif.csv", self.columns)
         if not self.threshold_columns:
             (folder / "thresholds.csv").unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """The result of fitting a tree."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catsim_lab.analysis.answers import Answers
+from catsim_lab.analysis.indices import Indices
 from catsim_lab.analysis.irtree.estimation import Solution
 from catsim_lab.arrays import Array, Floats
 from catsim_lab.irt.trees import Tree
-from catsim_lab.tables import replacing, to_frame, write_csv
+from catsim_lab.tables import to_frame, write_csv, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ NOT_COMPARABLE = "not comparable"
 
 
 @dataclass(frozen=True, eq=False)
-class TreeFit:
+class TreeFit(Indices):
     """`item_columns` has a row per item and node. `theta` and `se` are examinee by trait, as in `tree.traits`."""
 
     tree: Tree
@@ -44,14 +44,6 @@ class TreeFit:
     @property
     def n_parameters(self) -> int:
         return self.solution.n_parameters
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.log_likelihood
-
-    @property
-    def bic(self) -> float:
-        return float(np.log(np.count_nonzero(self.answers.lengths))) * self.n_parameters - 2 * self.log_likelihood
 
     @property
     def covariance(self) -> Floats:
@@ -111,8 +103,7 @@ class TreeFit:
         content: dict[str, Any] = {name: getattr(self, name) for name in names}
         content |= {"equations": self.tree.equations, "dimensions": self.tree.traits}
         content |= {"covariance": self.covariance.tolist(), "correlation": self.correlation.tolist()}
-        with replacing(folder / "fit.json") as temporary:
-            temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        write_json(folder / "fit.json", content)
 
 
 def trait_parameters(traits: list[str]) -> list[str]:

@@ -67,8 +67,13 @@ def fit_irtree(
         reverse = list(map(str, listed(reverse)))
         for item in set(reverse) - set(answers.item_ids.tolist()):
             raise InputError(f"there is no item '{item}' to reverse. {suggestion(item, answers.item_ids)}")
-        turned = np.isin(answers.item_ids, reverse)[answers.item]
-        return fit_tree(replace(answers, score=np.where(turned, top - answers.score, answers.score)), settings)
+        scores = np.where(np.isin(answers.item_ids, reverse)[answers.item], top - answers.score, answers.score)
+        if len(unused := np.flatnonzero(np.bincount(scores, minlength=top + 1) == 0)):
+            raise InputError(
+                f"nobody has the category {listing(unused)} of the tree's 0 to {top}. "
+                "Check that the tree has the scale's categories, and that --lowest-score is right."
+            )
+        return fit_tree(replace(answers, score=scores), settings)
 
 
 def _opposed(answers: Answers) -> Array:
@@ -82,11 +87,6 @@ def _opposed(answers: Answers) -> Array:
 
 def fit_tree(answers: Answers, options: TreeOptions) -> TreeFit:
     tree, items, free_slopes = options.tree, len(answers.item_ids), options.slopes == "free"
-    if len(unused := np.flatnonzero(np.bincount(answers.score, minlength=tree.categories) == 0)):
-        raise InputError(
-            f"nobody has the category {listing(unused)} of the tree's 0 to {tree.categories - 1}. "
-            "Check that the tree has the scale's categories, and that --lowest-score is right."
-        )
     # Pseudo-item j of node k is number k × items + j, until the estimable ones are sorted by trait.
     node, answer = np.nonzero(tree.coding[:, answers.score] >= 0)
     pseudo_item, outcome = node * items + answers.item[answer], tree.coding[node, answers.score[answer]].astype(np.intp)

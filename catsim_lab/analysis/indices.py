@@ -1,0 +1,17 @@
+"""The information criteria of any fit."""
+
+from typing import Any
+
+import numpy as np
+
+
+class Indices:
+    """For a class with `log_likelihood`, `n_parameters` and `answers`. Examinees without answers do not count."""
+
+    @property
+    def aic(self: Any) -> float:
+        return float(2 * self.n_parameters - 2 * self.log_likelihood)
+
+    @property
+    def bic(self: Any) -> float:
+        return float(np.log(np.count_nonzero(self.answers.lengths)) * self.n_parameters - 2 * self.log_likelihood)
