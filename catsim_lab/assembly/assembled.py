@@ -1,9 +1,9 @@
 """What an assembly gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from catsim_lab.errors import InputError
+from catsim_lab.errors import InputError, listing
 from catsim_lab.tables import to_frame
 
 if TYPE_CHECKING:
@@ -16,7 +16,8 @@ class Assembled:
 
     `status` is "optimal" if no solution is better, and otherwise "feasible". `objective` is maximised if
     every objective is a maximum, and otherwise minimised; `bound` is the best that it could be.
-    `layout` has the columns of `forms.csv` or `panels.csv`, which `kind` names.
+    `layout` has the columns of `forms.csv` or `panels.csv`, which `kind` names. `routes` has the modules of
+    each route that panels were assembled for.
     """
 
     kind: str
@@ -25,6 +26,7 @@ class Assembled:
     status: str
     objective: float
     bound: float
+    routes: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def gap(self) -> float:
@@ -41,11 +43,14 @@ class Assembled:
         """Each constraint's and objective's attained value: `unit, constraint, level, value, min, max`."""
         return to_frame(self.attained).astype({"min": float, "max": float})
 
-    def items(self, route: str | None = None, **where: Any) -> list[str]:
+    def items(self, *, route: str | None = None, **where: Any) -> list[str]:
         """The ids in one part, such as `items(form=2)` or `items(panel=1, route="1-2-5")`."""
         if route is not None:
-            modules = (int(name) if name.isdecimal() else name for name in str(route).split("-"))
-            return [item for module in modules for item in self.items(None, **where | {"module": module})]
+            if str(route) not in self.routes:
+                known = f" Name one by its modules: {listing(self.routes)}." * bool(self.routes)
+                raise InputError(f"These {self.kind} have no route {route}.{known}")
+            parts: list[dict[str, Any]] = [where | {"module": module} for module in self.routes[str(route)]]
+            return [item for part in parts for item in self.items(**part)]
         for name, value in where.items():
             if value not in self.layout.get(name, ()):
                 raise InputError(f"These {self.kind} have no {name} {value}. See `.table` for what there is.")

@@ -31,8 +31,10 @@ from catsim_lab.settings import Cuts, Settings, listed
 
 
 def _per_stage(value: Any) -> Any:
-    value = value if isinstance(value, dict) else listed(value)
-    return value if isinstance(value, dict) or any(isinstance(part, list | tuple) for part in value) else [value]
+    if isinstance(value, dict):
+        return value
+    parts = listed(value)
+    return list(map(listed, parts)) if any(isinstance(part, list | tuple) for part in parts) else [parts]
 
 
 def _for_stage(

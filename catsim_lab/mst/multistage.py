@@ -35,6 +35,14 @@ class MST(FixedDesign, Structure):
     """A table with the columns `panel, stage, module, item`."""
     _panels: Panels | None = PrivateAttr(None)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_assembled(cls, given: Any) -> Any:
+        """Assembled panels bring their routes, since their constraints hold on no others."""
+        if isinstance(given, dict) and isinstance(panels := given.get("panels"), Assembled):
+            return {"routes": list(panels.routes) or "all"} | given | {"panels": panels.table}
+        return given
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.assembly is None) == (self.panels is None):
@@ -51,7 +59,8 @@ class MST(FixedDesign, Structure):
             return None
         if any(each.kind == "order" for each in self.constraints):
             raise InputError(
-                "test.constraints: assembly can order items only within modules. Move `order` under test.assembly."
+                "test.constraints: assembly can order items only within modules. Move `order` under test.assembly, "
+                "and set its row in a TestDesign file to OFF."
             )
         given = {name: getattr(self.assembly, name) for name in self.assembly.model_fields_set}
         given["constraints"] = [*self.assembly.constraints, *(each.replace(routes="all") for each in self.constraints)]

@@ -1,12 +1,14 @@
 """Assembling panels, bottom-up or top-down."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from catsim_lab.arrays import Bools
+from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.assembly.blueprint import Blueprint
 from catsim_lab.assembly.constraints import Scoped
 from catsim_lab.assembly.problem import Problem, Unit, Use
@@ -67,6 +69,10 @@ class PanelSpecification(PanelAssembly):
         if self.route_lengths[1] == np.inf:
             raise ValueError("give the `length`")
         return self
+
+    def assemble(self, pool: Pool) -> Assembled:
+        routes = {route_name(route): list(route) for route in self.structure.open_routes}
+        return replace(super().assemble(pool), routes=routes)
 
     @property
     def slots(self) -> int:

@@ -18,7 +18,8 @@ def panels(design, pool=POOL, **settings):
 
 
 def rows(found, panel, *modules, pool=POOL):
-    return pool.rows(found.items(panel=panel, route="-".join(map(str, modules))))
+    part = {"route": "-".join(map(str, modules))} if modules[1:] else {"module": modules[0]}
+    return pool.rows(found.items(panel=panel, **part))
 
 
 def lengths(found):
