@@ -11,6 +11,8 @@ from catsim_lab.errors import InputError
 if TYPE_CHECKING:
     from catsim_lab.results.loading import Results
 
+_BREAKDOWNS_ONLY = ("module", "analysis", "monitor")
+
 By = Annotated[
     list[str] | None,
     typer.Option(help="A factor, or a slice such as ability, group, period or analysis. Can be repeated."),
@@ -49,6 +51,18 @@ def _usual(results: "Results", metric: list[str] | None) -> dict[str, Any]:
     return {"metrics": metric if given else present if metric else usual_metrics(present), "partly": not given}
 
 
+def _breakdown(results: "Results", by: str, metric: list[str] | None, where: dict[str, list[str]]) -> Any:
+    """A slice that no column of `examinees/` holds, for the conditions that `where` names."""
+    scan, rows = results.scan_tests().where(**where), results.breakdowns
+    if any(name not in ("condition", *results.manifest.factors) for name, _ in scan.filters):
+        raise InputError(f"With --by {by}, --where takes factors only.")
+    rows = rows[(rows["by"] == by) & rows["condition"].isin(scan.conditions)]
+    rows = rows if not metric or "all" in metric else rows[rows["metric"].isin(metric)]
+    if rows.empty:
+        raise InputError(f"These conditions have no such metrics by {by}.")
+    return results.conditions.merge(rows).drop(columns=["condition", "by"]).rename(columns={"level": by})
+
+
 def summary(
     folder: ResultsFolder, metric: Metrics = None, by: By = None, where: Where = None, out: TableFile = None
 ) -> None:
@@ -57,6 +71,9 @@ def summary(
     from catsim_lab.results.loading import load
 
     results, by = load(folder), by or []
+    if where and len(by) == 1 and by[0] in _BREAKDOWNS_ONLY and by[0] in results.metrics.breakdowns["by"]:
+        _show(_breakdown(results, by[0], metric, filters(where)), "estimate", out, results)
+        return
     if where or len(by) > 1 or (by and by[0] not in results.metrics.breakdowns["by"]):
         table = results.measure(by=by or results.manifest.factors, where=filters(where), **_usual(results, metric))
         _show(table, "estimate", out, results)

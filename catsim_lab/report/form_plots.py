@@ -1,7 +1,7 @@
 """Plots of assembled forms and panels. They take what was assembled and its pool, or results and a condition."""
 
 from collections import Counter
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from catsim_lab.assembly.assembled import Assembled
 from catsim_lab.errors import InputError, suggestion
 from catsim_lab.irt.pool import Pool
-from catsim_lab.mst.structure import route_name
 from catsim_lab.report.style import COLOURS, GREY, MOST_PANELS, box, canvas, legend, lines, styled
 from catsim_lab.results.loading import Results
+from catsim_lab.results.outline import Outline
+from catsim_lab.settings import listed
 from catsim_lab.tables import to_frame
 from catsim_lab.tables.delimited import read_delimited
 
@@ -22,6 +23,15 @@ if TYPE_CHECKING:
 _THETA = np.linspace(-4, 4, 161)
 
 
+def _having(kind: str, results: Results, condition: str | None) -> Outline:
+    def suits(outline: Outline) -> bool:
+        return bool(outline.routes) == (kind == "panels") and outline.settings["test"]["kind"] != "cat"
+
+    if not suits(outline := results.outline(condition, suits)):
+        raise InputError(f"The condition {outline.condition} has no {kind}. Choose one that has.")
+    return outline
+
+
 def _layout(
     source: Assembled | Results, pool: Pool | None, condition: str | None, kind: str
 ) -> tuple["pd.DataFrame", Pool]:
@@ -29,9 +39,7 @@ def _layout(
         if pool is None or source.kind != kind:
             raise InputError(f"This plot takes {kind} and the pool that they are from.")
         return source.table, pool
-    outline, file = source.manifest.outline(condition), source.folder / f"{kind}.csv"
-    if bool(outline.routes) != (kind == "panels") or outline.settings["test"]["kind"] == "cat":
-        raise InputError(f"The condition {outline.condition} has no {kind}. Choose another.")
+    outline, file = _having(kind, source, condition), source.folder / f"{kind}.csv"
     pool = source.pool(outline.condition)
     if file.exists():
         table = read_delimited(str(file), file.read_bytes(), ("condition", "item"), True)
@@ -90,14 +98,10 @@ def module_information(
 def route_information(
     source: Assembled | Results, pool: Pool | None = None, *, condition: str | None = None, routes: Any = None
 ) -> "Figure":
-    """Each route's information, by panel. `routes`, such as ["1-2-5"], are by default a study's own, or else all."""
+    """Each route's information, by panel. `routes`, such as ["1-2-5"], are by default all that are open."""
     table, pool = _layout(source, pool, condition, "panels")
-    if isinstance(source, Results):
-        known = source.manifest.outline(condition).routes
-    else:
-        every = product(*(sorted(set(rows["module"])) for _, rows in table.groupby("stage")))
-        known = {route_name(route): list(route) for route in every}
-    for name in set(routes or ()) - set(known):
+    known = (_having("panels", source, condition) if isinstance(source, Results) else source).routes
+    for name in set(routes := listed(routes)) - set(known):
         raise InputError(f"There is no route '{name}'. {suggestion(name, known)}")
     return _by_panel(table, pool, {f"Route {name}": known[name] for name in routes or known})
 
@@ -105,9 +109,7 @@ def route_information(
 @styled
 def panel(results: Results, *, condition: str | None = None) -> "Figure":
     """The modules and the ways between them, each with its share of the examinees."""
-    outline, rows = results.manifest.outline(condition), results.breakdowns
-    if not outline.routes:
-        raise InputError(f"The condition {outline.condition} is no multistage test. Choose another.")
+    outline, rows = _having("panels", results, condition), results.breakdowns
     rows = rows[(rows["condition"] == outline.condition) & (rows["by"] == "route") & (rows["metric"] == "share")]
     shares, flows, reached = dict(zip(rows["level"], rows["estimate"], strict=True)), Counter[Any](), Counter[Any]()
     for name, route in outline.routes.items():

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catsim_lab.report import plots
+from catsim_lab.report.trace_plots import logs_shadow_tests
 from catsim_lab.results.loading import Results
 from catsim_lab.results.outline import Outline
 from catsim_lab.results.presentation import factor_text
@@ -107,8 +108,7 @@ def example_pictures(results: Results) -> Iterator[Picture]:
                 f"One test{_of(each)}.",
                 partial(plots.trace, results, examinee, condition=each.condition, replication=replication),
             )
-    logged = [each for each in outlines if any(rule.get("log") for rule in each.settings["test"].get("content", ()))]
-    for each in logged[:1]:
+    for each in list(filter(logs_shadow_tests, outlines))[:1]:
         yield Picture(
             f"The shadow tests of one examinee{_of(each)}.",
             partial(plots.shadow_chart, results, condition=each.condition),

@@ -91,6 +91,7 @@ def log_likelihoods(
     peaks = in_batches(ML(bounds=span), pool, items, scores, {}).theta
     axes.plot(peaks, totals(np.nan_to_num(peaks)), "o", color=GREY, label="Maximum")
     axes.set(xlabel="Ability", ylabel="Log-likelihood")
+    figure.suptitle(f"The first {most} of {len(read):,} examinees" * (len(read) > most))
     return legend(figure)
 
 

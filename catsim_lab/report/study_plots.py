@@ -13,6 +13,7 @@ from catsim_lab.report.style import COLOURS, GREY, MOST_PANELS, canvas, legend, 
 from catsim_lab.results.cells import margin
 from catsim_lab.results.loading import Results
 from catsim_lab.results.presentation import factor_text, level_text, metric_text, natural_order
+from catsim_lab.results.rescoring import Rescored
 from catsim_lab.settings import listed
 
 if TYPE_CHECKING:
@@ -21,28 +22,27 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Where = Mapping[str, Any] | None
+Scored = Results | Rescored
 _MOST_LINES = 14
 _MOST_POINTS = 3_000
 _THINNEST_PERIOD = 0.05
 
 
-def _conditions(results: Results, where: Where) -> list[str]:
-    return results.scan("examinees").where(**where or {}).conditions
+def _conditions(results: Scored, where: Where) -> list[str]:
+    return results.scan_tests().where(**where or {}).conditions
 
 
-def _lines_by(results: Results, by: str | None, where: Where) -> str:
+def _lines_by(results: Scored, by: str | None, where: Where) -> str:
     few = len(_conditions(results, where)) <= len(COLOURS)
     free = [name for name in results.manifest.factors if name not in map(results.manifest.factor, where or ())]
-    return (
-        results.scan("examinees").column(by) if by else free[0] if free and (len(free) == 1 or not few) else "condition"
-    )
+    return results.scan_tests().column(by) if by else free[0] if free and (len(free) == 1 or not few) else "condition"
 
 
 def _spread_evenly(names: Sequence[Any], most: int) -> list[Any]:
     return [names[place] for place in np.unique(np.linspace(0, len(names) - 1, most).round().astype(int))]
 
 
-def _series(table: "pd.DataFrame", by: str, results: Results) -> list[tuple[dict[str, Any], "pd.DataFrame"]]:
+def _series(table: "pd.DataFrame", by: str, results: Scored) -> list[tuple[dict[str, Any], "pd.DataFrame"]]:
     levels = (
         [level for level in results.manifest.levels(by) if (table[by] == level).any()]
         if by in ("condition", *results.manifest.factors)
@@ -58,13 +58,21 @@ def _with_band(axes: "Axes", x: Any, rows: "pd.DataFrame", style: dict[str, Any]
     axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
 
 
-def _titled(figure: "Figure", results: Results, by: str, shown: int) -> "Figure":
+def _fit_usual_bands(axes: "Axes", rows: "pd.DataFrame") -> None:
+    """A slice of a few examinees has a band wide enough to flatten all else, so it runs off the panel."""
+    widths = margin(rows["mcse"], rows["df"])
+    if (widths > 0).any():
+        reach, (low, high) = 3 * np.median(widths[widths > 0]), axes.dataLim.intervaly
+        axes.dataLim.intervaly = max(low, rows["estimate"].min() - reach), min(high, rows["estimate"].max() + reach)
+
+
+def _titled(figure: "Figure", results: Scored, by: str, shown: int) -> "Figure":
     total = len(results.manifest.levels(by)) if by in ("condition", *results.manifest.factors) else shown
     name = "" if by == "condition" else factor_text(by, results.manifest.factors)
     return legend(figure, name + f" ({shown} of {total})" * (shown == _MOST_LINES < total))
 
 
-def sliced_metrics(results: Results, table: "pd.DataFrame", by: str, along: str, name: str) -> "Figure":
+def sliced_metrics(results: Scored, table: "pd.DataFrame", by: str, along: str, name: str) -> "Figure":
     """A panel per metric of a `measure` table, `along` one of its slices."""
     table = table.dropna(subset=along)
     table = table[table[along] != "no estimate"]
@@ -76,6 +84,7 @@ def sliced_metrics(results: Results, table: "pd.DataFrame", by: str, along: str,
         for style, rows in (lines := _series(table, by, results)):
             rows = rows[rows["metric"] == metric]
             _with_band(axes, [slices.index(each) for each in rows[along]], rows, style)
+        _fit_usual_bands(axes, table[table["metric"] == metric])
         if metric == "bias":
             axes.axhline(0, color=GREY, linewidth=0.8)
         ticks = _spread_evenly(range(len(slices)), 13)
@@ -88,7 +97,7 @@ def sliced_metrics(results: Results, table: "pd.DataFrame", by: str, along: str,
 
 @styled
 def conditional(
-    results: Results,
+    results: Scored,
     metrics: Any = None,
     *,
     by: str | None = None,
@@ -105,7 +114,7 @@ def conditional(
 
 
 @styled
-def lengths(results: Results, *, by: str | None = None, where: Where = None) -> "Figure":
+def lengths(results: Scored, *, by: str | None = None, where: Where = None) -> "Figure":
     """The share of tests that have ended by each number of items."""
     by = _lines_by(results, by, where)
     table = results.measure("mean_length", [by, "n_items"], where=where)
@@ -141,7 +150,7 @@ def exposure(results: Results, *, by: str | None = None, where: Where = None) ->
     return _titled(figure, results, by, len(lines))
 
 
-def level_effects(results: Results, tables: Mapping[str, "pd.DataFrame"]) -> "Figure":
+def level_effects(results: Scored, tables: Mapping[str, "pd.DataFrame"]) -> "Figure":
     """A panel per metric of each factor's `measure` table, with a row per level."""
     metrics = list(dict.fromkeys(metric for table in tables.values() for metric in table["metric"]))[:MOST_PANELS]
     levels = [
@@ -177,7 +186,7 @@ def level_effects(results: Results, tables: Mapping[str, "pd.DataFrame"]) -> "Fi
 
 
 @styled
-def factor_effects(results: Results, metrics: Any = None, *, where: Where = None) -> "Figure":
+def factor_effects(results: Scored, metrics: Any = None, *, where: Where = None) -> "Figure":
     """Each metric at each level of each factor, with 95% Monte Carlo intervals."""
     if not results.manifest.factors:
         raise InputError("The study has no factors.")
@@ -191,7 +200,7 @@ def recovery(
 ) -> "Figure":
     """Estimates against true values: of each analysis's parameters or, without any, of ability."""
     where: dict[str, Any] = {
-        "condition": results.manifest.outline(condition).condition,
+        "condition": results.outline(condition).condition,
         "replication": replication or 1,
     }
     rows = results.table("estimates", **where).dropna(subset=["true", "estimate"])

@@ -1,11 +1,13 @@
 """The one look of all plots. They are made without pyplot, so they need no screen and change no global state."""
 
+import inspect
 import re
 from collections.abc import Callable
 from functools import wraps
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec
+from types import UnionType
+from typing import TYPE_CHECKING, Any, ParamSpec, get_args, get_origin
 
 import numpy as np
 
@@ -26,6 +28,17 @@ MOST_PANELS = 12
 _MOST_LABELS = 14
 PICTURE_TYPES = (".png", ".svg", ".pdf")
 _DASHES = ("-", "--", ":", "-.")
+
+_SUBJECTS = {
+    "Results": "a study's results, as from `cl.load`",
+    "Rescored": "rescored results",
+    "Tests": "tests from `cl.simulate`",
+    "Assembled": "an assembly",
+    "Pool": "a pool, as from `cl.read_pool` or `results.pool()`",
+    "Fit": "a calibration",
+    "DifResult": "a DIF test's result",
+    "Mapping": "a dictionary of pairs",
+}
 
 _STYLE: dict[Any, Any] = {
     # Ids and labels are users' text, in which a dollar sign is no formula.
@@ -52,10 +65,18 @@ def series(number: int) -> dict[str, Any]:
 
 
 def styled(plot: Callable[P, "Figure"]) -> Callable[P, "Figure"]:
+    """It also holds the plot's subject, which is its first argument, to its annotation."""
+    wanted = next(iter(inspect.signature(plot).parameters.values())).annotation
+    kinds = get_args(wanted) if isinstance(wanted, UnionType) else (get_origin(wanted) or wanted,)
+
     @wraps(plot)
     def in_style(*arguments: P.args, **keywords: P.kwargs) -> "Figure":
         from matplotlib import rc_context
 
+        for given in arguments[:1]:
+            if wanted is not Any and not isinstance(given, kinds):
+                words = ", or ".join(_SUBJECTS[kind.__name__] for kind in kinds)
+                raise InputError(f"The plot {plot.__name__} takes {words}. It was given: {type(given).__name__}.")
         with rc_context(_STYLE | {"axes.prop_cycle": f"cycler(color={list(COLOURS)})"}):
             return plot(*arguments, **keywords)
 

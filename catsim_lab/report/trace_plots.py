@@ -8,11 +8,16 @@ from catsim_lab.errors import InputError
 from catsim_lab.report.style import COLOURS, GREY, canvas, legend, styled, whole_numbers
 from catsim_lab.results.loading import Results
 from catsim_lab.results.metrics import Z95
+from catsim_lab.results.outline import Outline
 from catsim_lab.study.replay import Tests
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+
+def logs_shadow_tests(outline: Outline) -> bool:
+    return any(rule.get("log") for rule in outline.settings["test"].get("content", ()))
 
 
 class Trace(NamedTuple):
@@ -28,7 +33,7 @@ class Trace(NamedTuple):
     ) -> "Trace":
         """Without an `examinee`, the first whose responses are kept."""
         if isinstance(source, Results):
-            outline = source.manifest.outline(condition)
+            outline = source.outline(condition)
             where: dict[str, Any] = {"condition": outline.condition, "replication": replication}
             if examinee is None:
                 examinee = min(
@@ -46,9 +51,8 @@ class Trace(NamedTuple):
             items, cuts = source.items, source.outline.cut_scores
         tests, rows = (table[table["attempt"].fillna(1) == attempt] for table in (tests, rows))
         if tests.empty:
-            raise InputError(
-                f"There is no attempt {attempt} of examinee {examinee} in replication {replication}. Choose another."
-            )
+            which = f"attempt {attempt} of " * (attempt != 1)
+            raise InputError(f"There is no {which}examinee {examinee} in replication {replication}. Choose another.")
         if rows.empty:
             raise InputError(f"No responses of examinee {examinee} are kept. `catsim-lab replay` gives the test again.")
         return cls(tests.iloc[0], rows.assign(b=rows["item"].map(items.set_index("item")["b"])), cuts)
@@ -136,6 +140,8 @@ def shadow_chart(
     attempt: int = 1,
 ) -> "Figure":
     """The shadow test at each position: which of its items were given, and which were only planned."""
+    if isinstance(source, Results):
+        condition = source.outline(condition, logs_shadow_tests).condition
     one = Trace.of(source, examinee, condition, replication, attempt)
     rows = one.responses.dropna(subset="shadow_test")
     if rows.empty:

@@ -39,7 +39,7 @@ class Comparisons:
         """The metrics that only whole replications have."""
         return {}
 
-    def _tests(self) -> Scan:
+    def scan_tests(self) -> Scan:
         raise NotImplementedError
 
     def _frames(self, scan: Scan) -> Iterator["pd.DataFrame"]:
@@ -62,7 +62,9 @@ class Comparisons:
                 metric if isinstance(metric, Mapping) else {} if isinstance(metric, str) else {metric.__name__: metric}
             )
             own, names = own | dict(more), [*names, *(more or [metric])]
-        scan = self._tests().where(**{_SHORT_NAMES.get(name, name): value for name, value in (where or {}).items()})
+        if not isinstance(where or {}, Mapping):
+            raise InputError('`where` is a dictionary, such as {"selector": "kl"}.')
+        scan = self.scan_tests().where(**{_SHORT_NAMES.get(name, name): value for name, value in (where or {}).items()})
         columns = [scan.column(_SHORT_NAMES.get(name, name)) for name in listed(by)]
         slices = [name for name in columns if name not in ("condition", *self.manifest.factors)]
         outlines = {name: self.manifest.outlines[name] for name in scan.conditions}
@@ -130,7 +132,7 @@ class Comparisons:
 
 def _cut_anew(frame: "pd.DataFrame", cuts: Sequence[float] | None, days: float | None) -> "pd.DataFrame":
     if cuts is not None:
-        theta, edges = frame["true_theta"].fillna(frame["theta"]), sorted(cuts)
+        theta, edges = frame["true_theta"].fillna(frame["theta"]), sorted(listed(cuts))
         bands = np.array(ability_bands(edges)[0], object)[np.searchsorted(edges, theta, side="right")]
         frame = frame.assign(ability_band=np.where(theta.isna(), "no estimate", bands))
     if days is not None:
@@ -182,9 +184,11 @@ class Sliced:
     def compare(self, factor: str, baseline: Any = None, by: Sequence[str] = ()) -> "pd.DataFrame":
         levels = self.manifest.levels(factor)
         named = {str(level): level for level in levels} | {level: level for level in levels}
-        if factor in by or (baseline is not None and baseline not in named):
+        if factor in by:
+            raise InputError(f"The levels of {factor} are compared, so leave it out of `by`.")
+        if baseline is not None and baseline not in named:
             raise InputError(
-                f"Choose a level of {factor} as baseline, and leave it out of `by`. {suggestion(baseline, levels)}"
+                f"Choose a level of {factor} as baseline, not {baseline!r}. {suggestion(baseline, levels)}"
             )
         base = levels[0] if baseline is None else named[baseline]
         others = [] if factor == "condition" else [name for name in self.manifest.factors if name != factor]

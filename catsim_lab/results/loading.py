@@ -1,6 +1,6 @@
 """Opening a results folder. Reading results never runs any code of the study's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from catsim_lab.results.blocks import Block, Failure, read_blocks
 from catsim_lab.results.cells import Cells
 from catsim_lab.results.comparisons import Comparisons
 from catsim_lab.results.manifest import Manifest
+from catsim_lab.results.outline import Outline
 from catsim_lab.results.replicated import replicated_cells
 from catsim_lab.results.rescoring import Rescored
 from catsim_lab.results.scan import Scan
@@ -146,7 +147,17 @@ class Results(Comparisons):
             files.append((block.file(self.folder, name), {piece.condition for piece in block.pieces}))
         return Scan(name, self.manifest, files)
 
-    def _tests(self) -> Scan:
+    def outline(self, condition: str | None, suits: Callable[[Outline], Any] = bool) -> Outline:
+        """The condition of this name. Of several that have the levels named, the first that `suits`, if any does."""
+        if condition is not None and not isinstance(condition, str):
+            raise InputError('Name a condition by its levels, as in "length=20,selector=kl".')
+        if condition in self.manifest.outlines:
+            return self.manifest.outline(condition)
+        levels = set(condition.split(",") if condition else ())
+        found = [each for each in self.manifest.conditions if levels <= set(each.condition.split(","))]
+        return next(filter(suits, found), found[0]) if found else self.manifest.outline(condition)
+
+    def scan_tests(self) -> Scan:
         return self.scan("examinees")
 
     @cached_property
@@ -164,9 +175,7 @@ class Results(Comparisons):
         self, condition: str | None = None, *, true: bool = False, **where: Any
     ) -> Iterator[tuple[list[int], Pool]]:
         """The operational or the true pools of a condition, each with its replications. They have no attributes."""
-        return stored_pools(
-            self.table("items", condition=self.manifest.outline(condition).condition, **where), "true_" * true
-        )
+        return stored_pools(self.table("items", condition=self.outline(condition).condition, **where), "true_" * true)
 
     def pool(self, condition: str | None = None, replication: int = 1, *, true: bool = False) -> Pool:
         for _, pool in self.pools(condition, true=true, replication=replication):

@@ -63,7 +63,7 @@ class Rescored(Comparisons):
         outlines = [replace(each, stop_reasons=reasons.get(each.condition, []), timed=False) for each in outlines]
         self.manifest = replace(results.manifest, conditions=outlines)
 
-    def _tests(self) -> Scan:
+    def scan_tests(self) -> Scan:
         return self._results.scan("examinees")
 
     def _frames(self, scan: Scan) -> Iterator["pd.DataFrame"]:

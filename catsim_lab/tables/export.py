@@ -22,7 +22,12 @@ def export(table: Any, path: str | Path, *, digits: int = 3) -> None:
     """Writes a DataFrame as .csv, .xlsx, .md or .tex. The last two round to `digits` decimals, and an `mcse` to more
     if it needs them.
     """
-    path, frame = Path(path), to_frame(table)
+    try:
+        path, frame = Path(path), to_frame(table)
+    except ValueError:
+        raise InputError(
+            f"export takes a DataFrame, such as `results.summary` or a scan's `collect()`, not {type(table).__name__}."
+        ) from None
     if (suffix := path.suffix.lower()) not in (".csv", ".xlsx", ".md", ".tex"):
         raise InputError(f"{path}: a table's name ends in .csv, .xlsx, .md or .tex. Choose one.")
     frame = frame.reset_index() if any(frame.index.names) else frame

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import catsim_lab as cl
 from catsim_lab.cli.main import app
+from catsim_lab.report.study_plots import sliced_metrics
 from tests.report.conftest import HOSTILE, POOL
 from tests.samples import mixed_pool
 
@@ -105,7 +106,8 @@ def test_the_commands(results):
     assert command("plot", "lengths", folder, "--out", "b.png").exit_code == 0
     assert Path("b.png").read_bytes().startswith(b"\x89PNG")
     assert "makes no use of --item" in str(command("plot", "lengths", folder, "--item", 1, "--out", "c.png").exception)
-    assert "has no panels" in str(command("plot", "module_information", folder, "--out", "c.png").exception)
+    refused = command("plot", "module_information", folder, "--condition", "design=forms", "--out", "c.png")
+    assert "has no panels" in str(refused.exception)
     shown = command("trace", folder, "--condition", "design=panels", "--examinee", 2).output
     assert f"{results.table('examinees', design='panels')['theta'][1]:.3f}" in shown
     assert (
@@ -122,3 +124,63 @@ def test_the_commands(results):
 
 def test_a_notebook_can_show_a_plot():
     assert plots.tree()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_plot_finds_the_condition_that_suits_it(results):
+    assert "Module 1\n100%" in [text.get_text() for text in plots.panel(results).axes[0].texts]
+    assert len(plots.route_information(results, routes="1-3").axes[0].lines) == 1
+    assert len(plots.form_information(results).axes[0].lines) == 2
+
+
+def test_some_levels_name_a_condition(tmp_path):
+    factors = {"test.length": [2, 3], "test.selector": ["max_info", "random"]}
+    found = cl.Study(pool=POOL, examinees={"n": 2}, factors=factors).run(tmp_path, jobs=1)
+    assert found.outline("selector=random").condition == "length=2,selector=random"
+    assert len(line(plots.trace(found, condition="length=3"))[0]) == 3
+    with pytest.raises(cl.InputError, match="no condition 'length=4'"):
+        found.outline("length=4")
+
+
+def test_slips_are_bad_input(results):
+    for slip, message in (
+        (lambda: plots.conditional("results"), "cl.load.*given: str"),
+        (lambda: plots.information(results), "takes a pool"),
+        (lambda: plots.form_information(POOL), "takes an assembly, or a study's results"),
+        (lambda: plots.true_against_estimated([([1], [1])]), "dictionary"),
+        (lambda: plots.panel(results, condition={"design": "panels"}), "by its levels"),
+        (lambda: plots.trace(results, 51), "no examinee 51"),
+        (lambda: results.measure(where="design=forms"), "dictionary"),
+        (lambda: results.compare("design", by="design"), "leave it out of `by`"),
+        (lambda: cl.export(results, "table.csv"), "takes a DataFrame"),
+    ):
+        with pytest.raises(cl.InputError, match=message):
+            slip()
+
+
+def test_rescored_results_can_be_plotted(results):
+    figure = plots.conditional(results.rescore(length=2), "mean_length", ability_cuts=0)
+    assert line(figure, "panels")[1].tolist() == [2, 2]
+
+
+def test_a_thin_slice_does_not_flatten_the_rest(results):
+    table = results.measure("rmse", ["design", "ability"]).assign(estimate=0.5, mcse=0.01, df=100)
+    table.loc[0, ["mcse", "df"]] = 1, 1
+    low, high = sliced_metrics(results, table, "design", "ability_band", "Ability").axes[0].get_ylim()
+    assert 0.4 < low < 0.48 < 0.52 < high < 0.6
+
+
+def test_modules_are_summarised_for_some_conditions(results):
+    done = command("summary", results.folder, "--by", "module", "--where", "design=panels", "--out", "m.md")
+    assert done.exit_code == 0
+    assert "| panels | 1 | exposure | 1.000 |" in Path("m.md").read_text()
+
+
+def test_assembled_panels_keep_their_routes():
+    panels = cl.assemble_panels(POOL, "1-2-2", length=1, remove_routes="1-2-5", effort=0.01)
+    drawn = [each.get_label() for each in plots.route_information(panels, POOL).axes[0].lines]
+    assert drawn == ["Route 1-2-4", "Route 1-3-4", "Route 1-3-5"]
+    for route in ("1-2-5", 1):
+        with pytest.raises(cl.InputError, match="no route"):
+            panels.items(route=route)
+    test = cl.MST(design="1-2-2", panels=panels, router={"kind": "theta_cuts", "cuts": [9, [-9]]})
+    assert set(cl.simulate(test, POOL, 5).examinees["route"]) == {"1-2-4"}
