@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 from uuid import uuid4
 
 from pydantic import (
@@ -22,10 +22,26 @@ from pydantic import (
     model_validator,
 )
 
-from catsim_lab.errors import InputError, placed, suggestion
+from catsim_lab.errors import InputError, located, placed, suggestion
 
 
-class Settings(BaseModel):
+class _FaultySettingsError(InputError):
+    """It names the settings, but not yet where they stand."""
+
+
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass as _Explaining
+else:
+
+    class _Explaining(type(BaseModel)):
+        """A constructor's errors read like a study file's."""
+
+        def __call__(cls, /, *arguments, **settings):
+            with explained(""):
+                return super().__call__(*arguments, **settings)
+
+
+class Settings(BaseModel, metaclass=_Explaining):
     """A group of settings. Unknown keys, NaN and `true` in place of a number are refused."""
 
     model_config = ConfigDict(
@@ -254,7 +270,10 @@ def explained(place: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         faults = dict.fromkeys(placed(place, _fault(detail)) for detail in error.errors())
-        raise InputError("\n".join(list(faults)[:10])) from None
+        raise (InputError if place else _FaultySettingsError)("\n".join(list(faults)[:10])) from None
+    except _FaultySettingsError:
+        with located(place):
+            raise
 
 
 def _fault(detail: Any) -> str:

@@ -41,7 +41,7 @@ class Lines(Observer):
     def show(self, text: str) -> None:
         if time.monotonic() - self.shown >= _SECONDS_BETWEEN_LINES and self.tested < self.total:
             self.shown = time.monotonic()
-            print(f"{self.share:.0%}: {text}", file=sys.stderr, flush=True)
+            print(f"{self.share:.0%} of the work: {text}", file=sys.stderr, flush=True)
 
 
 class Bar(Lines):

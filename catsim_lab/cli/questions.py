@@ -22,13 +22,19 @@ TableFile = Annotated[
 ]
 
 
-def _export(table: Any, out: Path | None) -> None:
+def _export(table: Any, out: Path | None, results: "Results") -> None:
     from catsim_lab.results.folder import DERIVED
+    from catsim_lab.results.presentation import factor_text, metric_text
     from catsim_lab.tables.export import export
 
     if out is not None:
         if out.name in DERIVED and (out.parent / "manifest.json").exists():
             raise InputError(f"--out {out} is one of the results' own files. Choose another name.")
+        if out.suffix.lower() in (".md", ".tex"):
+            factors = results.manifest.factors
+            table = table.rename(
+                columns=lambda name: metric_text(factor_text(name, factors) if name in factors else name)
+            )
         export(table, out)
         print(f"Wrote {out}")
 
@@ -39,7 +45,7 @@ def _show(table: Any, value: str, out: Path | None, results: "Results") -> None:
 
     print_table(*wide_frame(table, results.manifest.factors, value), whole=True)
     show_state(results)
-    _export(table, out)
+    _export(table, out, results)
 
 
 def _usual(results: "Results", metric: list[str] | None) -> dict[str, Any]:
@@ -83,7 +89,7 @@ def summary(
         table = (
             results.conditions.merge(results.breakdowns[results.breakdowns["by"] == by[0]]) if by else results.summary
         )
-        _export(table if not metric or "all" in metric else table[table["metric"].isin(metric)], out)
+        _export(table if not metric or "all" in metric else table[table["metric"].isin(metric)], out, results)
 
 
 def compare(
@@ -100,10 +106,6 @@ def compare(
 
     results = load(folder)
     table = results.compare(factor, baseline=baseline, by=by or (), where=filters(where), **_usual(results, metric))
-    if table.empty:
-        raise InputError(
-            f"No other level of {factor} shares the rest of a condition with the baseline. Compare by `condition`."
-        )
     _show(table, "difference", out, results)
 
 

@@ -40,6 +40,8 @@ def read_responses(source: Any, pool: Pool, *, id: str | None = None, keep: tupl
     A wide table has a column per item; a long one has `examinee, item, score`. `id` names the column
     of examinee ids, and `keep` any columns that are attributes although they look like scores.
     """
+    if not isinstance(pool, Pool):
+        raise InputError("Give the responses and then a pool, such as one from read_pool.")
     if isinstance(source, np.ndarray | list):
         matrix = np.atleast_2d(np.asarray(source, dtype=float))
         if matrix.shape[1:] != (len(pool),):

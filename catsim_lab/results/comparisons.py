@@ -35,6 +35,10 @@ class Comparisons:
     manifest: Manifest
 
     @property
+    def metric_names(self) -> list[str]:
+        return list(_USUAL)
+
+    @property
     def replicated(self) -> dict[str, Cells]:
         """The metrics that only whole replications have."""
         return {}
@@ -83,7 +87,7 @@ class Comparisons:
                 raise InputError(
                     f"The metric '{name}' belongs to whole replications. Slice it by factors, or see the breakdowns."
                     if name in self.replicated
-                    else f"These tests have no metric '{name}'. {suggestion(name, [*_USUAL, *self.replicated])}"
+                    else f"These tests have no metric '{name}'. {suggestion(name, self.metric_names)}"
                 )
         return Sliced(
             self.manifest, {name: found[name] for name in names if name in found and found[name].sums}, columns, slices
@@ -107,7 +111,11 @@ class Comparisons:
                 f"There is no factor '{factor}'. {suggestion(factor, [*self.manifest.factors, 'condition'])}"
             )
         sliced = self.cells(metrics, by, **options)
-        return sliced.compare(name, baseline, sliced.by)
+        if (table := sliced.compare(name, baseline, sliced.by)).empty:
+            raise InputError(
+                f"No other level of {factor} shares the rest of a condition with the baseline. Compare by `condition`."
+            )
+        return table
 
     def effects(self, metrics: Any = "rmse", *, order: int = 2, **options: Any) -> "pd.DataFrame":
         """For each factor, and interaction up to this `order`: `eta_squared`, its share of the variance between the

@@ -160,6 +160,15 @@ class Results(Comparisons):
     def scan_tests(self) -> Scan:
         return self.scan("examinees")
 
+    @property
+    def metric_names(self) -> list[str]:
+        """What `measure`, `compare` and `effects` take."""
+        return [
+            name
+            for name in dict.fromkeys([*self.metrics.overall["metric"], *self.replicated])
+            if name != "failed_replications"
+        ]
+
     @cached_property
     def replicated(self) -> dict[str, Cells]:
         return replicated_cells(self.manifest, sections(self.folder, self.manifest, self._blocks))

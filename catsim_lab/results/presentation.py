@@ -64,7 +64,7 @@ def level_text(value: Any) -> str:
 
 
 def metric_text(name: str) -> str:
-    words = re.sub(r"\b(rmse|se)\b", lambda found: found[1].upper(), name.replace("_", " "))
+    words = re.sub(r"\b(rmse|se|sd|mcse)\b", lambda found: found[1].upper(), name.replace("_", " "))
     return words[:1].upper() + words[1:]
 
 

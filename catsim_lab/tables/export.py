@@ -70,7 +70,7 @@ def _workbook(columns: Columns) -> Any:
 def _rows(columns: Columns, digits: int, escaped: Callable[[str], str]) -> list[list[str]]:
     def texts(name: str, values: list[Any]) -> list[str]:
         fractions = [value for value in values if isinstance(value, float) and value % 1 > 0]
-        more = 2 * (name == "mcse" and min(fractions, default=1) < 10**-digits)
+        more = 2 * (name.lower() == "mcse" and min(fractions, default=1) < 10**-digits)
         shown = (
             f"{value:.{digits + more}f}"
             if fractions and isinstance(value, float) and value == value

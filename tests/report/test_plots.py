@@ -151,6 +151,9 @@ def test_slips_are_bad_input(results):
         (lambda: plots.trace(results, 51), "no examinee 51"),
         (lambda: results.measure(where="design=forms"), "dictionary"),
         (lambda: results.compare("design", by="design"), "leave it out of `by`"),
+        (lambda: results.compare("design", where={"design": "forms"}), "No other level"),
+        (lambda: cl.CAT(length=10, selector="randomesque"), "^selector: there is no selector"),
+        (lambda: cl.score(POOL, [[1]]), "and then a pool"),
         (lambda: cl.export(results, "table.csv"), "takes a DataFrame"),
     ):
         with pytest.raises(cl.InputError, match=message):
