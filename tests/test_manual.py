@@ -5,7 +5,6 @@ import runpy
 import shlex
 import shutil
 import subprocess
-import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -20,8 +19,16 @@ from catsim_lab.results.schemas import SCHEMAS
 from tests.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These take so long that only their last condition is run.
-SAMPLED = ("dif_power", "licensure_year", "seats", "time_limits")
+# These take so long that only some of their conditions are run.
+SAMPLED = {
+    "calibration_error": slice(1, 2),
+    "dif_power": slice(-1, None),
+    "exposure": slice(0, 5),
+    "licensure_year": slice(1, 2),
+    "recovery": slice(0, None, 5),
+    "seats": slice(-1, None),
+    "time_limits": slice(0, None, 4),
+}
 
 
 def blocks(page, language):
@@ -106,13 +113,12 @@ def test_shipped_studies(name):
     copy_example(name, Path())
     file, stored = Path(f"{name}.toml"), pd.read_csv(ROOT / "results" / "reference" / f"{name}.csv")
     if name in SAMPLED:
-        settings = tomllib.loads(file.read_text(encoding="utf-8"))
-        for factor, levels in settings["factors"].items():
-            settings["factors"][factor] = levels[-1:] if isinstance(levels, list) else dict([levels.popitem()])
-        file.write_text(tomli_w.dumps(settings), encoding="utf-8")
-        assert list(stored["condition"].unique()) == [
-            each.name for each in cl.Study.from_file(ROOT / "studies" / file).conditions
-        ]
-        stored = stored[stored["condition"] == stored["condition"].iloc[-1]].reset_index(drop=True)
+        conditions = cl.Study.from_file(file).conditions
+        assert list(stored["condition"].unique()) == [each.name for each in conditions]
+        kept = [each.name for each in conditions[SAMPLED[name]]]
+        with file.open("a", encoding="utf-8") as text:
+            for other in (each for each in conditions if each.name not in kept):
+                text.write(f"\n[[exclude]]\n{tomli_w.dumps(other.outline.levels)}")
+        stored = stored[stored["condition"].isin(kept)].reset_index(drop=True)
     found = pd.read_csv(cl.Study.from_file(file).run(jobs=1).folder / "summary.csv")
     pd.testing.assert_frame_equal(found, stored, rtol=1e-4, atol=1e-7)

@@ -42,15 +42,15 @@ def sample_pool(each: int, seed: int = 0, models: Sequence[str] = MODELS) -> Poo
     )
 
 
-def check_contract(role: str, component: Any, *, pool: Pool | None = None, **test: Any) -> None:
+def check_contract(role: str, component: Any, *, pool: Pool | None = None, timing: Any = None, **test: Any) -> None:
     """Raises AssertionError or ComponentError if `component` breaks the contract of its role.
 
     `role` is one of `ROLES`, and further keywords are settings of the test. Without `pool`, it is tried on
-    a dichotomous, a polytomous and a mixed pool of 90 items from `sample_pool`.
+    a dichotomous, a polytomous and a mixed pool of 90 items from `sample_pool`. `timing` gives response times.
     """
     if role not in ROLES:
         raise InputError(f"There is no role '{role}'. {suggestion(role, ROLES)}")
-    examinees = {"n": _EXAMINEES, "groups": {"reference": {}, "focal": {}}}
+    examinees = {"n": _EXAMINEES, "groups": {"reference": {}, "focal": {}}, "timing": timing}
     assembly = {
         "length": 4,
         "effort": 0.01,

@@ -42,6 +42,8 @@ TEST = {
 }
 BUILT_IN = [(role, kind) for role, family in FAMILIES.items() for kind in family.kinds]
 POOL = pool_of("mixed")
+TIMED = {"timing": {"seconds": "time"}}
+NEEDS = {"info_per_second": TEST | TIMED, "irtree": {"pool": cl.generate_pool(30, "grm", categories=5)}}
 
 
 def component(kind):
@@ -50,13 +52,14 @@ def component(kind):
 
 @pytest.mark.parametrize(("role", "kind"), BUILT_IN)
 def test_built_ins(role, kind):
-    assert cl.check_contract(role, component(kind), **{} if role == "router" else TEST) is None
+    assert cl.check_contract(role, component(kind), **NEEDS.get(kind, {} if role == "router" else TEST)) is None
 
 
 @pytest.mark.parametrize("selector", cl.Selector.kinds)
 def test_every_selector_with_every_estimator_from_an_empty_history(selector):
     for estimator in cl.Estimator.kinds:
-        tests = cl.simulate({"length": 4, "selector": selector, "estimator": estimator}, POOL, 4)
+        examinees = {"n": 4} | (TIMED if selector in NEEDS else {})
+        tests = cl.simulate({"length": 4, "selector": selector, "estimator": estimator}, POOL, examinees)
         assert (tests.responses.groupby("examinee")["item"].nunique() == 4).all()
         assert tests.responses[["theta", "se"]].notna().all(axis=None)
 
