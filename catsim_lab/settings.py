@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
@@ -23,6 +23,14 @@ from pydantic import (
 )
 
 from catsim_lab.errors import InputError, located, placed, suggestion
+
+# Passing these over, and keeping each class's fields at hand, shortens the planning of a large study.
+_PLAIN = frozenset({type(None), bool, int, float, str})
+
+
+@cache
+def _fields(cls: type[BaseModel]) -> dict[str, Any]:
+    return cls.model_fields
 
 
 class _FaultySettingsError(InputError):
@@ -62,22 +70,22 @@ class Settings(BaseModel, metaclass=_Explaining):
     @classmethod
     def _build(cls, value: Any, handler: ValidatorFunctionWrapHandler, context: Any) -> Any:
         if isinstance(value, Mapping):
-            value = dict(value)
+            value, known = dict(value), _fields(cls)
             for key, given in value.items():
-                if key not in cls.model_fields:
+                if key not in known:
                     raise ValueError(f"there is no setting '{key}'. {suggestion(key, cls.model_fields)}")
-                wanted = cls.model_fields[key].annotation
+                wanted = known[key].annotation
                 parts = given if isinstance(given, list | tuple) else [given]
                 if any(isinstance(part, bool) for part in parts) and bool not in (wanted, *get_args(wanted)):
                     raise ValueError(f"'{key}' cannot be true or false; give it a value, or leave it out")
                 # TOML has no null, and a factor's level must be able to switch a setting off.
-                if isinstance(given, str) and given == "none" and cls.model_fields[key].default is None:
+                if isinstance(given, str) and given == "none" and known[key].default is None:
                     value[key] = None
         return handler(value)
 
     def describe(self) -> dict[str, Any]:
         """Every setting, defaults included, as plain values."""
-        return {name: describe(getattr(self, name)) for name in type(self).model_fields}
+        return {name: describe(getattr(self, name)) for name in _fields(type(self))}
 
     @cached_property
     def signature(self) -> str:
@@ -91,8 +99,9 @@ class Settings(BaseModel, metaclass=_Explaining):
     def parts(self) -> Iterator["Settings"]:
         """These settings and all that are nested in them."""
         yield self
-        for name in type(self).model_fields:
-            value = getattr(self, name)
+        for name in _fields(type(self)):
+            if type(value := getattr(self, name)) in _PLAIN:
+                continue
             nested = value.values() if isinstance(value, dict) else value
             for part in nested if isinstance(value, dict | list | tuple) else [value]:
                 if isinstance(part, Settings):
@@ -198,6 +207,8 @@ def is_built_in(cls: type) -> bool:
 
 def describe(value: Any) -> Any:
     """`value` with all settings in it turned into tables. Paths, pools and users' code stay as they are."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, Settings) and is_built_in(type(value)):
         return value.describe()
     if isinstance(value, dict):

@@ -146,6 +146,7 @@ def show_plan(study: "Study") -> None:
     from joblib import cpu_count
 
     from catsim_lab.cli.progress import duration
+    from catsim_lab.study.forecast import size_text
 
     seconds, size = study.forecast()
     outlines = [condition.outline for condition in study.conditions]
@@ -153,8 +154,7 @@ def show_plan(study: "Study") -> None:
     print_table(["condition", "pool items", "examinees", "replications"], rows, 1, whole=len(rows) <= 1_000)
     total = sum(each.examinees for each in outlines)
     print(f"The study is valid: {len(outlines):,} condition{'s' * (len(outlines) > 1)}, {total:,} tests.")
-    disk = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 0.1):,.1f} MB"
     print(
         f"Estimated time: {duration(1 + seconds)} on one core, {duration(2 + seconds / cpu_count())} on {cpu_count()}."
     )
-    print(f"Estimated disk: {disk}.")
+    print(f"Estimated disk: {size_text(size)}.")

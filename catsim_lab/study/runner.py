@@ -133,6 +133,6 @@ def _refuse_without_room(path: Path, work: Work) -> None:
     )
     if not is_remote(path) and needed > (free := shutil.disk_usage(path).free):
         raise InputError(
-            f"The results need at least {size_text(max(needed, 1e5))}, and {path} has {size_text(free)} free. "
+            f"The results need at least {size_text(needed)}, and {path} has {size_text(free)} free. "
             "Choose another folder with --out, or keep a share of the responses, as in trajectories = 0.01."
         )

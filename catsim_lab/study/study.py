@@ -1,5 +1,6 @@
 """A study: settings, crossed with factors into conditions."""
 
+import gc
 import platform
 import re
 import shlex
@@ -79,7 +80,8 @@ class Study:
                 advice = f"Move it under [{homes[0]}]." if homes else suggestion(key, known)
                 raise InputError(f"there is no top-level setting '{key}'. {advice}")
             factors, exclude = base.pop("factors", {}), base.pop("exclude", ())
-            self.conditions = [self._condition(cell) for cell in cells(base, factors, exclude, _sections())]
+            with _uncollected():
+                self.conditions = [self._condition(cell) for cell in cells(base, factors, exclude, _sections())]
 
     def _condition(self, cell: Cell) -> Condition:
         with located(f"condition {cell.name}" if cell.levels else ""), _computable():
@@ -257,3 +259,15 @@ def _sections() -> dict[str, list[str]]:
     inner = {"pool": list(PoolSource.model_fields), "examinees": list(Examinees.model_fields), "test": tests}
     inner["program"] = list(Program.model_fields)
     return {name: inner.get(name, []) for name in Setup.model_fields}
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Planning keeps what it makes, so looking for garbage would only add a sixth to its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

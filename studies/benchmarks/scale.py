@@ -4,6 +4,8 @@ import argparse
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,18 +40,40 @@ class Timing(NamedTuple):
         return dict(zip(COLUMNS, [*cells, f"MISSED {', '.join(misses)}" if misses else "met"], strict=True))
 
 
-def timed(work: str, study: str, workers: int, *arguments: str) -> Timing:
+@contextmanager
+def _folder_with(study: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="catsim-lab-scale-") as folder:
         Path(folder, "study.toml").write_text(study, encoding="utf-8")
-        started = time.perf_counter()
-        usage = measure_process([*COMMAND, *arguments, "study.toml"], Path(folder))
-        return Timing(work, workers, time.perf_counter() - started, usage.cpu_seconds, usage.memory_mb)
+        yield Path(folder)
+
+
+def _timed(work: str, workers: int, folder: Path, *arguments: str) -> Timing:
+    started = time.perf_counter()
+    usage = measure_process([*COMMAND, *arguments], folder)
+    return Timing(work, workers, time.perf_counter() - started, usage.cpu_seconds, usage.memory_mb)
+
+
+def timed(work: str, study: str, workers: int, *arguments: str) -> Timing:
+    with _folder_with(study) as folder:
+        return _timed(work, workers, folder, *arguments, "study.toml")
 
 
 def run(examinees: int, workers: int = 1, items: int = 500, replications: int = 1) -> Timing:
     study = STUDY.format(items=items, examinees=examinees, replications=replications, factors="")
     work = f"{replications:,} x " * (replications > 1) + f"{examinees:,} examinees, pool of {items:,}"
     return timed(work, study, workers, "run", "--jobs", str(workers))
+
+
+def questions(examinees: int) -> list[Timing]:
+    """Of a study with two conditions and this many tests in all."""
+    study = STUDY.format(items=500, examinees=examinees // 2, replications=1, factors="'test.length' = [3, 6]")
+    asked = {"compare": ["length", "--by", "ability"], "report": []}
+    with _folder_with(study) as folder:
+        measure_process([*COMMAND, "run", "study.toml"], folder)
+        return [
+            _timed(f"`{name}` of {examinees:,} short tests", 1, folder, name, "results/study", *more)
+            for name, more in asked.items()
+        ]
 
 
 def plan(conditions: int) -> Timing:
@@ -78,6 +102,7 @@ def main() -> int:
         planned.row(goal=f"at most {MOST_PLANNING_SECONDS} s", met=planned.wall_seconds <= MOST_PLANNING_SECONDS),
         wide.row(),
         run(100, replications=tenth // 100).row(),
+        *(each.row() for size in (tenth, 10 * tenth) for each in questions(size)),
     ]
     notes = [
         "A run gives each examinee 30 items, and includes start-up, writing every response and the summary.",
