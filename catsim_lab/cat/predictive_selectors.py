@@ -5,16 +5,17 @@ from typing import Literal
 
 import numpy as np
 
-from catsim_lab.arrays import Floats
+from catsim_lab.arrays import Floats, Ints
 from catsim_lab.cat.weighted_selectors import PosteriorWeighted
 from catsim_lab.engine.cohort import Cohort
-from catsim_lab.irt.evidence import Posterior
 from catsim_lab.irt.interpolation import further_scores, probability_at
 from catsim_lab.irt.nodes import INFORMATION, OBSERVED_INFORMATION, Nodes, steepest
 from catsim_lab.irt.pool import Pool
 
 # The work is done on slabs of this many numbers, which fit the processor's cache.
-_SLAB = 24_000
+_SLAB = 48_000
+# Nodes with less weight than this change no sum.
+_NEGLIGIBLE = 1e-18
 
 
 class Outlook:
@@ -22,13 +23,16 @@ class Outlook:
 
     def __init__(self, nodes: Nodes, weights: Floats, estimate: Floats | None) -> None:
         pool = nodes.pool
-        self._weights = weights
-        self._table = pool.cached(("probability at", nodes.key), lambda: further_scores(pool, nodes.theta))
+        used = np.flatnonzero(weights.max(axis=0) > _NEGLIGIBLE)
+        span = slice(used[0], used[-1] + 1)
+        self._weights = weights[:, span]
+        self._table = pool.cached(("probability at", nodes.key), lambda: further_scores(pool, nodes.theta))[span]
         self._shape = (len(weights), pool.most_categories, len(pool))
         self.mean = weights @ nodes.theta
-        self._deviation = nodes.theta - self.mean[:, None]
-        self._mass = np.maximum(self._moment(0), 1e-10)
-        self.shift = self._moment(1) / self._mass
+        self._deviation = nodes.theta[span] - self.mean[:, None]
+        self._mass, first = self._moments(0, 1)
+        np.maximum(self._mass, 1e-10, out=self._mass)
+        self.shift = np.divide(first, self._mass, out=first)
         """How far each answer would move the posterior mean."""
         self.chance = self._mass
         """Each answer's probability: over the posterior, or at the `estimate` if one is given."""
@@ -36,13 +40,15 @@ class Outlook:
             further = probability_at(pool, estimate)
             self.chance = np.concatenate([1 - further.sum(axis=1, keepdims=True), further], axis=1)
 
-    def _moment(self, power: int) -> Floats:
-        weights = self._weights * self._deviation**power
-        moments = np.empty(self._shape)
+    def _moments(self, *powers: int) -> Floats:
+        weights = np.concatenate([self._weights * self._deviation**power for power in powers])
+        moments = np.empty((len(weights), *self._shape[1:]))
         # Score 0 gets what the others leave, which halves the product for dichotomous items.
-        moments[:, 1:] = (weights @ self._table).reshape(len(weights), -1, self._shape[2])
-        np.subtract(weights.sum(axis=1)[:, None], moments[:, 1:].sum(axis=1), out=moments[:, 0])
-        return moments
+        np.matmul(weights, self._table, out=moments.reshape(len(weights), -1)[:, self._shape[2] :])
+        rest = weights.sum(axis=1, keepdims=True)
+        for score in range(1, self._shape[1]):
+            rest = np.subtract(rest, moments[:, score], out=moments[:, 0])
+        return moments.reshape(-1, *self._shape)
 
     def expected(self, values: Floats) -> Floats:
         return np.einsum("nki,nki->ni", self.chance, values)
@@ -52,18 +58,7 @@ class Outlook:
         if self.chance is self._mass:
             return explained
         variance = (self._weights * self._deviation**2).sum(axis=1, keepdims=True)
-        return variance + explained - self.expected(self._moment(2) / self._mass)
-
-
-def look_ahead(posterior: Posterior, estimate: Floats | None, value: Callable[[Outlook, slice], Floats]) -> Floats:
-    """Examinee by item: `value` of the outlook, which is worked out for a few rows at a time."""
-    pool, weights = posterior.nodes.pool, posterior.normalised()
-    values, step = np.empty((len(weights), len(pool))), max(16, _SLAB // (len(pool) * pool.most_categories))
-    for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
-        values[rows] = value(
-            Outlook(posterior.nodes, weights[rows], None if estimate is None else estimate[rows]), rows
-        )
-    return values
+        return variance + explained - self.expected(self._moments(2)[0] / self._mass)
 
 
 class Predictive(PosteriorWeighted):
@@ -74,8 +69,17 @@ class Predictive(PosteriorWeighted):
     def uses_estimate(self) -> bool:
         return self.answers == "at_estimate"
 
-    def _ahead(self, cohort: Cohort, value: Callable[[Outlook, slice], Floats]) -> Floats:
-        return look_ahead(self.weights(cohort), cohort.theta if self.uses_estimate else None, value)
+    def _ahead(self, cohort: Cohort, value: Callable[[Outlook, Ints], Floats]) -> Floats:
+        nodes, weights = (posterior := self.weights(cohort)).nodes, posterior.normalised()
+        values = np.empty((cohort.size, len(cohort.pool)))
+        step = max(24, _SLAB // (len(cohort.pool) * cohort.pool.most_categories))
+        # Examinees who stand close together need the same stretch of the tables.
+        order = np.argsort(weights @ nodes.theta)
+        for rows in (order[start : start + step] for start in range(0, cohort.size, step)):
+            values[rows] = value(
+                Outlook(nodes, weights[rows], cohort.theta[rows] if self.uses_estimate else None), rows
+            )
+        return values
 
     def footprint(self, pool: Pool) -> int:
         return 10 * len(pool) * pool.most_categories
@@ -109,7 +113,7 @@ class ExpectedInfo(Predictive):
         columns = np.arange(lines.shape[1]).reshape(pool.most_categories, len(pool))
         given = cohort.total(term, nodes) if self.whole_test else None
 
-        def value(outlook: Outlook, rows: slice) -> Floats:
+        def value(outlook: Outlook, rows: Ints) -> Floats:
             place = outlook.shift / nodes.weights[0]
             place += ((outlook.mean - span[0]) / nodes.weights[0])[:, None, None]
             cell = place.clip(0, len(nodes) - 2, out=place).astype(np.intp)
@@ -132,6 +136,6 @@ class ExpectedInfo(Predictive):
 
 def _lines(values: Floats) -> np.ndarray:
     """For each cell between rows, its start and its rise as one complex number, which one look-up fetches."""
-    lines = np.empty_like(values[:-1], complex)
+    lines = np.empty_like(values[:-1], np.complex64)
     lines.real, lines.imag = values[:-1], np.diff(values, axis=0)
     return lines
