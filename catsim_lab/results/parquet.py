@@ -108,14 +108,12 @@ def batches(path: Path, columns: list[str] | None = None) -> Iterator[pa.RecordB
             yield from file.read_row_group(group, stored, use_threads=False).to_batches()
 
 
-def by_condition(path: Path, columns: list[str] | None = None) -> dict[str, list[Columns]]:
-    """The file's rows in NumPy, as the runs of rows that belong to each condition."""
-    found: dict[str, list[Columns]] = {}
+def condition_runs(path: Path, columns: list[str] | None = None) -> Iterator[tuple[str, Columns]]:
+    """The file's rows in NumPy, as runs of rows with the condition that each belongs to."""
     for batch in batches(path, columns):
         arrays = {name: to_numpy(batch.column(name)) for name in batch.schema.names}
         codes, labels = arrays.pop("condition")
         starts = np.flatnonzero(np.diff(codes, prepend=-1))
         for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
             rows = {name: sliced(values, slice(start, stop)) for name, values in arrays.items()}
-            found.setdefault(labels[np.asarray(codes)[start]], []).append(rows)
-    return found
+            yield labels[np.asarray(codes)[start]], rows

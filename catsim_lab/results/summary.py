@@ -21,7 +21,7 @@ from catsim_lab.results.manifest import Manifest
 from catsim_lab.results.measures import programme_metrics
 from catsim_lab.results.metrics import COLUMNS_USED, Section, condition_metrics
 from catsim_lab.results.outline import Outline
-from catsim_lab.results.parquet import TableWriter, by_condition
+from catsim_lab.results.parquet import TableWriter, condition_runs
 from catsim_lab.results.rows import item_rows
 from catsim_lab.results.tallies import Tallies, whole_replications
 from catsim_lab.tables import replacing, write_csv
@@ -52,12 +52,23 @@ def sections(
         for piece in block.pieces:
             holders.setdefault(piece.condition, {})[block.name] = block
 
-    @lru_cache(maxsize=4)
-    def read(path: Path, table: str) -> dict[str, list[Columns]]:
-        return by_condition(path, COLUMNS_USED if table == "examinees" else None)
+    def read(path: Path, table: str) -> Iterator[tuple[str, Columns]]:
+        return condition_runs(path, COLUMNS_USED if table == "examinees" else None)
 
-    def runs_in(condition: str, table: str, block: Block) -> list[Columns]:
-        return read(block.file(folder, table), table).get(condition, []) if table in block.sizes else []
+    @lru_cache(maxsize=4)
+    def by_condition(path: Path, table: str) -> dict[str, list[Columns]]:
+        found: dict[str, list[Columns]] = {}
+        for condition, rows in read(path, table):
+            found.setdefault(condition, []).append(rows)
+        return found
+
+    def runs_in(condition: str, table: str, block: Block) -> Iterable[Columns]:
+        if table not in block.sizes:
+            return []
+        # A block of one condition may be a whole programme, and too large to hold.
+        if all(piece.condition == condition for piece in block.pieces):
+            return (rows for _, rows in read(block.file(folder, table), table))
+        return by_condition(block.file(folder, table), table).get(condition, [])
 
     def runs(condition: str, table: str) -> Iterator[Columns]:
         for block in holders.get(condition, {}).values():

@@ -25,7 +25,7 @@ class Tallies(NamedTuple):
 
 
 def whole_replications(
-    outline: Outline, blocks: Iterable[Block], runs: Callable[[Block], Sequence[Any]]
+    outline: Outline, blocks: Iterable[Block], runs: Callable[[Block], Iterable[Any]]
 ) -> Iterator[Tallies]:
     """`runs` reads a block's rows of this condition. A replication is held back while a later block has part of it."""
     spans = [
