@@ -1,5 +1,6 @@
 """The manual's examples run, its reference is current, and the shipped studies give their stored summaries."""
 
+import os
 import re
 import runpy
 import shlex
@@ -19,13 +20,13 @@ from catsim_lab.results.schemas import SCHEMAS
 from tests.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These take so long that only some of their conditions are run.
+# These take so long that the usual run tries only some of their conditions. CI also runs them whole.
 SAMPLED = {
     "calibration_error": slice(1, 2),
     "dif_power": slice(-1, None),
     "exposure": slice(0, 5),
-    "licensure_year": slice(1, 2),
-    "recovery": slice(0, None, 5),
+    "licensure_year": slice(0, 1),
+    "recovery": slice(0, None, 8),
     "seats": slice(-1, None),
     "time_limits": slice(0, None, 4),
 }
@@ -108,11 +109,14 @@ def test_the_reference_is_current():
     assert {name for table in SCHEMAS.keys() - {"tallies", "measures"} for name in SCHEMAS[table].names} <= named
 
 
-@pytest.mark.parametrize("name", examples())
+WHOLE = bool(os.environ.get("WHOLE_STUDIES"))
+
+
+@pytest.mark.parametrize("name", SAMPLED if WHOLE else examples())
 def test_shipped_studies(name):
     copy_example(name, Path())
     file, stored = Path(f"{name}.toml"), pd.read_csv(ROOT / "results" / "reference" / f"{name}.csv")
-    if name in SAMPLED:
+    if name in SAMPLED and not WHOLE:
         conditions = cl.Study.from_file(file).conditions
         assert list(stored["condition"].unique()) == [each.name for each in conditions]
         kept = [each.name for each in conditions[SAMPLED[name]]]
