@@ -57,13 +57,16 @@ def _usual(results: "Results", metric: list[str] | None) -> dict[str, Any]:
     return {"metrics": metric if given else present if metric else usual_metrics(present), "partly": not given}
 
 
+def _of_metrics(rows: Any, metric: list[str] | None) -> Any:
+    return rows if not metric or "all" in metric else rows[rows["metric"].isin(metric)]
+
+
 def _breakdown(results: "Results", by: str, metric: list[str] | None, where: dict[str, list[str]]) -> Any:
     """A slice that no column of `examinees/` holds, for the conditions that `where` names."""
     scan, rows = results.scan_tests().where(**where), results.breakdowns
-    if any(name not in ("condition", *results.manifest.factors) for name, _ in scan.filters):
+    if not scan.keeps_whole_conditions:
         raise InputError(f"With --by {by}, --where takes factors only.")
-    rows = rows[(rows["by"] == by) & rows["condition"].isin(scan.conditions)]
-    rows = rows if not metric or "all" in metric else rows[rows["metric"].isin(metric)]
+    rows = _of_metrics(rows[(rows["by"] == by) & rows["condition"].isin(scan.conditions)], metric)
     if rows.empty:
         raise InputError(f"These conditions have no such metrics by {by}.")
     return results.conditions.merge(rows).drop(columns=["condition", "by"]).rename(columns={"level": by})
@@ -89,7 +92,7 @@ def summary(
         table = (
             results.conditions.merge(results.breakdowns[results.breakdowns["by"] == by[0]]) if by else results.summary
         )
-        _export(table if not metric or "all" in metric else table[table["metric"].isin(metric)], out, results)
+        _export(_of_metrics(table, metric), out, results)
 
 
 def compare(

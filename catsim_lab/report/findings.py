@@ -49,8 +49,8 @@ def _sentences(differences: "pd.DataFrame", factor: str, name: str) -> Iterator[
         yield f"No difference stands out from its Monte Carlo error.{few}"
 
 
-def findings(results: Results, sliced: Sliced) -> Iterator[tuple[Finding, "pd.DataFrame"]]:
-    """For each factor with several levels, with the table of its levels."""
+def findings(results: Results, sliced: Sliced) -> Iterator[tuple[str, Finding, "pd.DataFrame"]]:
+    """Each factor with several levels, its finding, and the table of its levels."""
     factors = results.manifest.factors
     for factor in (factor for factor in factors if len(results.manifest.levels(factor)) > 1):
         name = factor_text(factor, factors)
@@ -68,4 +68,4 @@ def findings(results: Results, sliced: Sliced) -> Iterator[tuple[Finding, "pd.Da
             if len(differences)
             else ["No two levels differ in conditions that are otherwise alike."]
         )
-        yield Finding(name, sentences, *tables), levels
+        yield factor, Finding(name, sentences, *tables), levels

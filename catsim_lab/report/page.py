@@ -66,12 +66,8 @@ def _content(results: Results) -> dict[str, Any]:
     factors, present = manifest.factors, set(summary["metric"])
     sliced = results.cells(_leading_metrics(results), partly=True)
     found = list(findings(results, sliced)) if present else []
-    levels = {
-        factor: table
-        for factor, (_, table) in zip((name for name in factors if len(manifest.levels(name)) > 1), found, strict=False)
-    }
-    changing = [name for finding, _ in found for name in finding.levels.header[1:]]
-    levels = {factor: table[table["metric"].isin(changing)] for factor, table in levels.items()}
+    changing = [name for _, finding, _ in found for name in finding.levels.header[1:]]
+    levels = {factor: table[table["metric"].isin(changing)] for factor, _, table in found}
     overview = [
         Picture(
             "The metrics at each level, with 95% Monte Carlo intervals.", lambda: styled(level_effects)(results, levels)
@@ -93,7 +89,7 @@ def _content(results: Results) -> dict[str, Any]:
             sorted({getattr(each, name) for each in manifest.conditions})
             for name in ("replications", "size", "pool_size")
         ],
-        "findings": [finding for finding, _ in found],
+        "findings": [finding for _, finding, _ in found],
         "overview": list(_drawn(overview)),
         "effects": None
         if effects is None

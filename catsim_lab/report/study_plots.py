@@ -45,7 +45,7 @@ def _spread_evenly(names: Sequence[Any], most: int) -> list[Any]:
 def _series(table: "pd.DataFrame", by: str, results: Scored) -> list[tuple[dict[str, Any], "pd.DataFrame"]]:
     levels = (
         [level for level in results.manifest.levels(by) if (table[by] == level).any()]
-        if by in ("condition", *results.manifest.factors)
+        if by in results.manifest.design_columns
         else list(table[by].unique())
     )
     chosen = enumerate(_spread_evenly(levels, _MOST_LINES) if levels else ())
@@ -67,7 +67,7 @@ def _fit_usual_bands(axes: "Axes", rows: "pd.DataFrame") -> None:
 
 
 def _titled(figure: "Figure", results: Scored, by: str, shown: int) -> "Figure":
-    total = len(results.manifest.levels(by)) if by in ("condition", *results.manifest.factors) else shown
+    total = len(results.manifest.levels(by)) if by in results.manifest.design_columns else shown
     name = "" if by == "condition" else factor_text(by, results.manifest.factors)
     return legend(figure, name + f" ({shown} of {total})" * (shown == _MOST_LINES < total))
 
@@ -131,7 +131,7 @@ def lengths(results: Scored, *, by: str | None = None, where: Where = None) -> "
 def exposure(results: Results, *, by: str | None = None, where: Where = None) -> "Figure":
     """Each item's share of the tests, from the most used, averaged over the replications and conditions of a line."""
     by, tests = _lines_by(results, by, where), results.measure("mean_length", where=where).set_index("condition")["n"]
-    if by not in ("condition", *results.manifest.factors):
+    if by not in results.manifest.design_columns:
         raise InputError(f"Exposure is plotted by a factor, and {by} is none.")
     figure, (axes,) = canvas(size=(7.2, 3.8))
     for style, rows in (

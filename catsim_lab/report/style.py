@@ -87,11 +87,11 @@ def canvas(
     panels: int = 1, *, columns: int = 3, size: tuple[float, float] | None = None, **sharing: Any
 ) -> tuple["Figure", list["Axes"]]:
     """A figure and its panels, row by row. `size` is a panel's, in inches."""
-    from catsim_lab.report.picture import Picture
+    from catsim_lab.report.notebooks import NotebookFigure
 
     columns = min(columns, panels)
     rows, (width, height) = ceil(panels / columns), size or ((6.4, 4.0) if panels == 1 else (3.6, 2.9))
-    figure = Picture(figsize=(width * columns, height * rows), layout="constrained")
+    figure = NotebookFigure(figsize=(width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in axes[panels:]:
         spare.remove()

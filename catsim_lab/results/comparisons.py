@@ -70,7 +70,7 @@ class Comparisons:
             raise InputError('`where` is a dictionary, such as {"selector": "kl"}.')
         scan = self.scan_tests().where(**{_SHORT_NAMES.get(name, name): value for name, value in (where or {}).items()})
         columns = [scan.column(_SHORT_NAMES.get(name, name)) for name in listed(by)]
-        slices = [name for name in columns if name not in ("condition", *self.manifest.factors)]
+        slices = [name for name in columns if name not in self.manifest.design_columns]
         outlines = {name: self.manifest.outlines[name] for name in scan.conditions}
         frames = self._frames(scan if own else scan.select(*COLUMNS_USED, "examinee", *slices))
         found = (
@@ -78,7 +78,7 @@ class Comparisons:
             if outlines
             else {}
         )
-        whole = not slices and all(name in ("condition", *self.manifest.factors) for name, _ in scan.filters)
+        whole = not slices and scan.keeps_whole_conditions
         for name in (name for name in names if name not in found):
             if whole and name in self.replicated:
                 statistic, sums = self.replicated[name]

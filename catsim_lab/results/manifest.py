@@ -58,6 +58,11 @@ class Manifest:
         found = [path for path in self.factors if path.endswith(f".{name}")]
         return name if name in self.factors else found[0] if len(found) == 1 else None
 
+    @property
+    def design_columns(self) -> tuple[str, ...]:
+        """Those that are the same for all tests of a condition."""
+        return ("condition", *self.factors)
+
     def levels(self, factor: str) -> list[Any]:
         return list(dict.fromkeys(each.level(factor) for each in self.conditions))
 

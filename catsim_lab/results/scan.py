@@ -60,6 +60,10 @@ class Scan:
         return column == "condition" or column not in SCHEMAS[self.name].names
 
     @property
+    def keeps_whole_conditions(self) -> bool:
+        return all(name in self.manifest.design_columns for name, _ in self.filters)
+
+    @property
     def conditions(self) -> list[str]:
         tests = [
             (name, {each for level in wanted for each in _spellings(level)})

@@ -105,7 +105,7 @@ def summarise(manifest: Manifest, found: Iterable[tuple[Outline, Section]]) -> S
         if failed := len(manifest.failed.get(name, [])):
             overall.append((*head, "failed_replications", failed, None, outline.replications))
     return Summary(
-        _columns(("condition", *manifest.factors, *_FIGURES), overall),
+        _columns((*manifest.design_columns, *_FIGURES), overall),
         _columns(("condition", "by", "level", *_FIGURES), breakdowns),
     )
 
@@ -126,7 +126,7 @@ def _columns(names: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> dict[str,
 
 def write_conditions(folder: Path, manifest: Manifest) -> None:
     rows = [(outline.condition, *outline.levels.values()) for outline in manifest.conditions]
-    columns = _columns(("condition", *manifest.factors), rows)
+    columns = _columns(manifest.design_columns, rows)
     with replacing(folder / "conditions.parquet") as temporary, temporary.open("wb") as file:
         pq.write_table(pa.Table.from_arrays(list(map(plain, columns.values())), list(columns)), file)
 

@@ -5,7 +5,7 @@ from io import BytesIO
 from matplotlib.figure import Figure
 
 
-class Picture(Figure):
+class NotebookFigure(Figure):
     """A notebook shows it, whether or not pyplot is in use."""
 
     def _repr_png_(self) -> bytes:
